@@ -1,0 +1,23 @@
+"""Distributionally robust learning in context.
+
+The names here, `icl_dro.config.experiment` and `icl_dro.config.study` are the public interface.
+Each is imported on first use, so importing the package does not start JAX.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from icl_dro.baselines import Baseline
+    from icl_dro.errors import UsageError
+    from icl_dro.store.loading import load
+
+__all__ = ["Baseline", "UsageError", "load"]
+
+_MODULES = {"Baseline": "baselines", "UsageError": "errors", "load": "store.loading"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'icl_dro' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"icl_dro.{_MODULES[name]}"), name)

@@ -1,0 +1,21 @@
+"""Config files call `experiment` or `study`, change what they like, and return the result."""
+
+from ml_collections import ConfigDict
+
+from icl_dro.config.presets import preset_settings
+
+__all__ = ["experiment", "study"]
+
+
+def experiment(
+    preset: str = "small", *, task: str = "linear", epsilon: float = 0.0, rho: float = 0.0
+) -> ConfigDict:
+    """The config of one training run."""
+    return ConfigDict(preset_settings(preset, task, epsilon, rho).to_dict())
+
+
+def study(name: str, preset: str = "small") -> ConfigDict:
+    """The config of a study. Its fields apply to all the study's models."""
+    config = experiment(preset)
+    config.study = name
+    return config

@@ -1,0 +1,82 @@
+"""Refuse a bad setting by name, before anything is compiled or written."""
+
+import math
+from collections.abc import Callable, Collection
+from typing import Any
+
+from icl_dro.config import build
+from icl_dro.config.settings import Settings
+from icl_dro.errors import UsageError
+from icl_dro.models import MODELS
+from icl_dro.perturbations.outliers import OUTLIERS
+from icl_dro.perturbations.wasserstein import SOLVERS
+
+Rule = tuple[Callable[[Any], bool], str]
+
+POSITIVE: Rule = (lambda v: 0 < v < math.inf, "positive")
+NOT_NEGATIVE: Rule = (lambda v: 0 <= v < math.inf, "zero or more, and finite")
+BELOW_ONE: Rule = (lambda v: 0 <= v < 1, "in [0, 1)")
+UP_TO_ONE: Rule = (lambda v: 0 <= v <= 1, "in [0, 1]")
+SEED: Rule = (lambda v: 0 <= v < 2**32, "in [0, 2^32)")
+
+
+def _one_of(choices: Collection[str]) -> Rule:
+    return (lambda v: v in choices, f"one of {', '.join(choices)}")
+
+
+# A number that is not listed must not be negative.
+RULES: dict[str, Rule] = {
+    "seed": SEED,
+    "task.dim": POSITIVE,
+    "task.rows": (lambda v: v >= 2, "at least 2"),
+    "task.alpha": POSITIVE,
+    "task.input_scale": POSITIVE,
+    "task.input_shift": (math.isfinite, "finite"),
+    "perturbation.epsilon": BELOW_ONE,
+    "perturbation.outliers": _one_of(OUTLIERS),
+    "perturbation.solver": _one_of(SOLVERS),
+    "perturbation.sinkhorn_regularisation": POSITIVE,
+    "curriculum.fraction": UP_TO_ONE,
+    "curriculum.first_dim_share": UP_TO_ONE,
+    "curriculum.first_rows_share": UP_TO_ONE,
+    "curriculum.first_alpha": POSITIVE,
+    "model.name": _one_of(MODELS),
+    "model.layers": POSITIVE,
+    "model.width": POSITIVE,
+    "model.heads": POSITIVE,
+    "model.hidden": POSITIVE,
+    "model.dropout": BELOW_ONE,
+    "model.dtype": _one_of(("auto", "float32", "bfloat16")),
+    "train.steps": (lambda v: 0 < v < 2**31, "positive and below 2^31"),
+    "train.batch_size": POSITIVE,
+    "train.optimizer": _one_of(("adam", "muon")),
+    "train.learning_rate": POSITIVE,
+    "train.decay_fraction": UP_TO_ONE,
+    "train.checkpoint_every": POSITIVE,
+    "eval.tasks": POSITIVE,
+    "eval.costly_tasks": POSITIVE,
+    "eval.tuning_tasks": POSITIVE,
+    "eval.seed": SEED,
+    "eval.every": POSITIVE,
+}
+
+
+def check_values(settings: Settings) -> None:
+    """Check everything that needs no import of a user's module."""
+    for name, value in settings.fields().items():
+        if name in RULES or not isinstance(value, str):
+            holds, requirement = RULES.get(name, NOT_NEGATIVE)
+            if not holds(value):
+                raise UsageError(f"{name} must be {requirement}, not {value!r}")
+    model, outliers = settings.model, settings.perturbation.outliers
+    if model.width % model.heads:
+        raise UsageError(f"model.heads ({model.heads}) must divide model.width ({model.width})")
+    if settings.task.name == "moments" and outliers in ("labels", "gross"):
+        raise UsageError(f"perturbation.outliers={outliers} changes labels; moments have none")
+
+
+def check(settings: Settings) -> None:
+    """Also check that the components which the config names exist."""
+    check_values(settings)
+    build.problem(settings)
+    build.baselines(settings)

@@ -1,0 +1,66 @@
+"""What makes two configs the same experiment, and the name that follows from it."""
+
+import hashlib
+import re
+from typing import Any
+
+from icl_dro.config.presets import PRESETS, RADII, preset_settings
+from icl_dro.config.settings import Settings
+
+_NO_EFFECT_ON_WEIGHTS = ("eval.", "train.checkpoint_every", "train.steps_per_call")
+_LONGEST_SUFFIX = 80
+
+
+def identity(settings: Settings) -> dict[str, Any]:
+    """The fields that affect the weights. Resuming and reuse ask that these be equal."""
+    ignored = list(_NO_EFFECT_ON_WEIGHTS)
+    ball = settings.perturbation
+    if ball.name == "tvw" and ball.epsilon == 0:
+        ignored += ["perturbation.outliers", "perturbation.exact_count"]
+    if ball.name == "tvw" and ball.rho == 0:
+        ignored += ["perturbation.solver"]
+    if ball.name == "tvw" and (ball.rho == 0 or ball.solver == "exact"):
+        ignored += ["perturbation.sinkhorn_regularisation"]
+    return {n: v for n, v in settings.fields().items() if not n.startswith(tuple(ignored))}
+
+
+def differences(settings: Settings, other: Settings) -> dict[str, Any]:
+    """The fields of the identity in which `settings` departs from `other`."""
+    fields = other.fields()
+    return {name: value for name, value in identity(settings).items() if value != fields[name]}
+
+
+def contrast(saved: Settings, asked: Settings) -> str:
+    """The first few fields in which two experiments differ. Empty if they are the same."""
+    there = saved.fields()
+    changed = [f"{n} is {there[n]} there, not {v}" for n, v in differences(asked, saved).items()]
+    return "; ".join(changed[:3]) + (f"; and {len(changed) - 3} more" if changed[3:] else "")
+
+
+def perturbation_kind(settings: Settings) -> str:
+    """tv, w, tvw or clean, by which radii are positive."""
+    ball = settings.perturbation
+    return ("tv" if ball.epsilon > 0 else "") + ("w" if ball.rho > 0 else "") or "clean"
+
+
+def run_name(settings: Settings) -> str:
+    """Such as `linear_tv_small_seed=1`: the nearest stock config, and how this one differs."""
+    kind = perturbation_kind(settings)
+    changes = {
+        preset: differences(settings, preset_settings(preset, settings.task.name, *RADII[kind]))
+        for preset in PRESETS
+    }
+    nearest = min(changes, key=lambda preset: len(changes[preset]))
+    return _file_name(f"{settings.task.name}_{kind}_{nearest}") + suffix(changes[nearest])
+
+
+def suffix(changes: dict[str, Any]) -> str:
+    """Changed fields as the end of a file name: spelled out or, if that is too long, hashed."""
+    text = "".join(f"_{name}={value}" for name, value in changes.items())
+    if len(text) > _LONGEST_SUFFIX:
+        return "_" + hashlib.sha256(text.encode()).hexdigest()[:10]
+    return _file_name(text)
+
+
+def _file_name(text: str) -> str:
+    return re.sub(r"[^\w.=+-]", "-", text)

@@ -1,0 +1,62 @@
+"""The three presets, as changes to the defaults in `settings`."""
+
+from typing import Any
+
+from icl_dro.config.settings import Settings
+from icl_dro.errors import UsageError
+
+RADII = {"tv": (0.1, 0.0), "w": (0.0, 1.0), "tvw": (0.05, 0.5), "clean": (0.0, 0.0)}
+"""The benchmark's (epsilon, rho) for each kind of perturbation."""
+
+MOMENTS_ROWS_FACTOR = 2.5
+
+_PAPER_SIZE = {"task.dim": 20, "task.rows": 40}
+
+_FAST_RECIPE = {
+    "model.name": "plain",
+    "model.heads": 2,
+    "curriculum.fraction": 0.25,
+    "curriculum.first_rows_share": 1.0,
+    "curriculum.first_alpha": 1.0,
+    "curriculum.keep_variance": True,
+    "train.batch_size": 32,
+    "train.optimizer": "muon",
+    "train.learning_rate": 7e-3,
+    "train.warmup_steps": 50,
+    "train.decay_fraction": 0.8,
+    "train.clip_norm": 1.0,
+    "train.length_power": 2.0,
+}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "small": _FAST_RECIPE
+    | {"model.layers": 6, "model.width": 32, "model.hidden": 48, "train.steps": 6000},
+    "large": _FAST_RECIPE
+    | _PAPER_SIZE
+    | {
+        "model.layers": 8,
+        "model.width": 64,
+        "model.hidden": 64,
+        "curriculum.first_dim_share": 0.2,
+        "train.learning_rate": 5e-3,
+        "train.steps": 8000,
+    },
+    "paper": _PAPER_SIZE
+    | {"model.dropout": 0.1, "train.checkpoint_every": 10_000, "eval.every": 10_000},
+}
+
+
+def preset_settings(preset: str, task: str, epsilon: float, rho: float) -> Settings:
+    if preset not in PRESETS:
+        raise UsageError(f"there is no preset {preset!r}; choose one of {', '.join(PRESETS)}")
+    return with_radii(for_task(Settings().updated(PRESETS[preset]), task), epsilon, rho)
+
+
+def for_task(settings: Settings, task: str) -> Settings:
+    """Regression settings for another task. Moments take 50 rows for 20, and 100 for 40."""
+    factor = MOMENTS_ROWS_FACTOR if task == "moments" else 1
+    return settings.updated({"task.name": task, "task.rows": round(factor * settings.task.rows)})
+
+
+def with_radii(settings: Settings, epsilon: float, rho: float) -> Settings:
+    return settings.updated({"perturbation.epsilon": epsilon, "perturbation.rho": rho})

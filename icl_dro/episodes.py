@@ -1,0 +1,68 @@
+"""Task plus perturbation: the one source of data, for training and evaluation alike."""
+
+import dataclasses
+import enum
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Int, PRNGKeyArray
+
+from icl_dro.perturbations import tvw
+from icl_dro.perturbations.ball import Ball, Perturbation
+from icl_dro.tasks import Prior, Task
+from icl_dro.tasks.curriculum import Stage
+from icl_dro.tasks.episode import Episode, joint
+
+
+class Stream(enum.IntEnum):
+    """Uses of randomness that never share a key, even under the same seed."""
+
+    WEIGHTS = 0
+    TRAINING = 1
+    DROPOUT = 2
+    EVALUATION = 3
+    TUNING = 4
+
+
+def stream_key(seed: int | Int[Array, ""], stream: Stream) -> PRNGKeyArray:
+    return jax.random.fold_in(jax.random.key(seed), int(stream))
+
+
+@dataclasses.dataclass(frozen=True)
+class Problem:
+    """A law of perturbed episodes of `rows` rows in `dim` dimensions."""
+
+    prior: Prior
+    dim: int
+    rows: int
+    ball: Ball = dataclasses.field(default_factory=Ball)
+    perturbation: Perturbation = tvw
+    alpha: float = 1.0
+
+    def final_stage(self) -> Stage:
+        return Stage(jnp.ones(self.dim, bool), jnp.ones(self.rows, bool), self.alpha)
+
+    # GPUs would otherwise round the products in f(x) to three decimal digits.
+    @jax.default_matmul_precision("highest")
+    def sample(self, key: PRNGKeyArray, stage: Stage | None = None) -> Episode:
+        dims, rows, alpha = self.final_stage() if stage is None else stage
+
+        def sample_task(key: PRNGKeyArray) -> Task:
+            return self.prior.sample(key, dims, alpha)
+
+        task_key, row_key, perturbation_key = jax.random.split(key, 3)
+        task = sample_task(task_key)
+        x, y = task.draw(row_key, self.rows)
+        clean = Episode(x, y, task.target(x), jnp.zeros_like(rows), jnp.zeros(()), rows, dims)
+        seen = self.perturbation(perturbation_key, clean, sample_task, self.ball)
+
+        kept = rows & ~seen.replaced
+        squared_move = ((joint(seen.x, seen.y) - joint(x, y)) ** 2).sum(1)
+        x = jnp.where(rows[:, None] & dims[None], seen.x, 0)
+        return seen._replace(
+            x=x,
+            y=jnp.where(rows, seen.y, 0),
+            target=task.target(x),
+            replaced=rows & seen.replaced,
+            moved=jnp.sqrt(squared_move.sum(where=kept) / jnp.maximum(kept.sum(), 1)),
+        )

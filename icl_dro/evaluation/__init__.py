@@ -1,0 +1,1 @@
+"""Measurements of any predictor on any problem."""

@@ -1,0 +1,40 @@
+"""Means over tasks with 90% bootstrap bands, in memory that does not grow with the tasks."""
+
+import numpy as np
+from jaxtyping import Float
+
+RESAMPLES = 1000
+LEVEL = 0.9
+
+
+class Tally:
+    """Running sums for several methods that are measured on the same tasks.
+
+    Each resample counts a task a Poisson(1) number of times, which needs no look back at earlier
+    tasks. All methods share the counts, so the bands of their differences are paired.
+    """
+
+    def __init__(self, seed: int = 0) -> None:
+        self.tasks = 0
+        self._random = np.random.default_rng(seed)
+        self._counts = np.zeros(1 + RESAMPLES)
+        self._sums: dict[str, np.ndarray] = {}
+
+    def add(self, errors: dict[str, Float[np.ndarray, "tasks _"]]) -> None:
+        tasks = len(next(iter(errors.values())))
+        counts = np.column_stack([np.ones(tasks), self._random.poisson(1, (tasks, RESAMPLES))])
+        self.tasks += tasks
+        self._counts += counts.sum(0)
+        for name, values in errors.items():
+            self._sums[name] = self._sums.get(name, 0) + counts.T @ values
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._sums
+
+    def band(self, name: str, minus: str | None = None) -> dict[str, list[float]]:
+        """The mean error of a method, or its excess over another's, with its band."""
+        sums = self._sums[name] - (0 if minus is None else self._sums[minus])
+        drawn = self._counts > 0
+        means = sums[drawn] / self._counts[drawn, None]
+        low, high = np.quantile(means[1:], [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0)
+        return {"mean": means[0].tolist(), "low": low.tolist(), "high": high.tolist()}

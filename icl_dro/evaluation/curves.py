@@ -1,0 +1,88 @@
+"""Error against context length, for models and tuned baselines on the same tasks."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from jaxtyping import Int
+
+from icl_dro.baselines import Baseline
+from icl_dro.episodes import Problem, Stream
+from icl_dro.evaluation.bootstrap import Tally
+from icl_dro.evaluation.errors import Method, episode_batches, task_errors
+from icl_dro.evaluation.tuning import tune, with_settings
+
+COSTLY_LENGTHS = 8
+COSTLY_TUNING_SHARE = 4
+
+
+@dataclasses.dataclass(frozen=True)
+class Protocol:
+    """How many tasks to measure and to tune on, and which."""
+
+    tasks: int = 12_800
+    costly_tasks: int = 2048
+    tuning_tasks: int = 2048
+    seed: int = 0
+
+
+def compare(
+    problem: Problem,
+    models: Mapping[str, Method],
+    baselines: Mapping[str, Baseline],
+    protocol: Protocol,
+    announce: Callable[[str], None] = lambda activity: None,
+) -> dict[str, Any]:
+    """Each method's curve, and each model's paired difference from every other method.
+
+    A costly method is measured on the first of the tasks, at a few lengths. Its differences use
+    those tasks and lengths on both sides.
+    """
+    methods, tables = dict(models), {}
+    for name, baseline in baselines.items():
+        announce(f"tuning {name}")
+        tasks = -(-protocol.tuning_tasks // (COSTLY_TUNING_SHARE if baseline.costly else 1))
+        batches = list(episode_batches(problem, protocol.seed, Stream.TUNING, tasks))
+        tables[name] = tune(baseline, problem.prior, batches, _lengths(problem, baseline.costly))
+        methods[name] = with_settings(baseline, tables[name])
+
+    curves: dict[str, Any] = {}
+    differences: dict[str, Any] = {name: {} for name in models}
+    for costly in sorted({method.costly for method in methods.values()}):
+        new = [name for name, method in methods.items() if method.costly == costly]
+        measured = {name: methods[name] for name in ([*models, *new] if costly else new)}
+        tasks = min(protocol.tasks, protocol.costly_tasks) if costly else protocol.tasks
+        lengths = _lengths(problem, costly)
+        tally = measure(problem, measured, lengths, tasks, protocol.seed, announce)
+        extent = {"k": lengths.tolist(), "tasks": tasks}
+        for name in new:
+            curves[name] = extent | tally.band(name)
+            if tables.get(name):
+                curves[name]["settings"] = {n: v[lengths].tolist() for n, v in tables[name].items()}
+            for model in models:
+                if model != name and model in tally:
+                    differences[model][name] = extent | tally.band(model, minus=name)
+    return {"curves": {name: curves[name] for name in methods}, "differences": differences}
+
+
+def measure(
+    problem: Problem,
+    methods: Mapping[str, Method],
+    lengths: Int[np.ndarray, " lengths"],
+    tasks: int,
+    seed: int,
+    announce: Callable[[str], None] = lambda activity: None,
+) -> Tally:
+    """The errors of all the methods on the first `tasks` tasks of the evaluation stream."""
+    tally = Tally()
+    for batch in episode_batches(problem, seed, Stream.EVALUATION, tasks):
+        announce(f"task {tally.tasks:,} of {tasks:,}")
+        tally.add({n: task_errors(m, problem.prior, batch, lengths) for n, m in methods.items()})
+    return tally
+
+
+def _lengths(problem: Problem, costly: bool) -> Int[np.ndarray, " lengths"]:
+    if not costly:
+        return np.arange(problem.rows)
+    return np.unique(np.linspace(0, problem.rows - 1, COSTLY_LENGTHS + 1)[1:].round().astype(int))

@@ -1,0 +1,118 @@
+"""One run from end to end: train, evaluate, and write the results."""
+
+import contextlib
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from icl_dro import devices, figures
+from icl_dro.config import build
+from icl_dro.config.identity import contrast, run_name
+from icl_dro.config.settings import Settings
+from icl_dro.errors import UsageError
+from icl_dro.evaluation.curves import compare
+from icl_dro.evaluation.errors import Method
+from icl_dro.figures import captions, table
+from icl_dro.store import exports, formats, snapshot
+from icl_dro.store import workdir as layout
+from icl_dro.store.loading import bound, read_snapshot
+from icl_dro.store.provenance import provenance
+from icl_dro.store.snapshot import Snapshot
+from icl_dro.training.log import Log
+from icl_dro.training.loop import Options, train
+
+RUNS = Path("runs")
+
+
+def run(settings: Settings, workdir: Path | None, options: Options, export: Path | None) -> None:
+    """Train or resume, then evaluate. `export` gets a copy of the weights and the results."""
+    started, origin = time.monotonic(), provenance()
+    workdir = workdir or RUNS / run_name(settings)
+    devices.share(settings.train.batch_size)
+    if export:
+        exports.check_destination(export, settings)
+    if options.carry_on and (changed := contrast(options.carry_on.settings, settings)):
+        raise UsageError(f"--carry_on names a different experiment ({changed})")
+
+    with layout.claimed(workdir, settings):
+        say(f"{captions.model(settings)}; {captions.problem(settings)}; in {workdir}")
+        model = train(settings, workdir, options)
+        if devices.is_main():
+            exports.write(export or workdir / layout.EXPORT, model)
+        results = _report(settings, model, workdir, origin, started)
+        with contextlib.closing(Log(workdir, settings, model.progress.step)) as log:
+            log.outcome(model.progress.step, results["curves"], workdir / layout.FIGURE)
+        if export and devices.is_main() and not export.samefile(workdir):
+            for name in (layout.RESULTS, layout.FIGURE):
+                shutil.copyfile(workdir / name, export / name)
+    if not model.finished:
+        say("The time limit paused training. The same command goes on from here.")
+
+
+def evaluate(settings: Settings, source: Path, workdir: Path | None) -> None:
+    """Measure a saved model on the problem in `settings`. The model's own folder is only read."""
+    started, origin = time.monotonic(), provenance()
+    model = read_snapshot(source)
+    _check_fit(model.settings, settings)
+    name = run_name(model.settings)
+    workdir = workdir or RUNS / f"{name}_on_{run_name(settings)}"
+    with layout.claimed(workdir, settings, purpose=f"an evaluation of {name}"):
+        _report(settings, model, workdir, origin, started)
+
+
+def say(message: str) -> None:
+    if devices.is_main():
+        print(message, flush=True)
+
+
+@contextlib.contextmanager
+def status_line(title: str) -> Iterator[Callable[[str], None]]:
+    """Yields a function that shows the current activity, on a terminal."""
+    hidden = None if devices.is_main() else True
+    with tqdm(bar_format="{desc} [{elapsed}]", leave=False, disable=hidden) as bar:
+        yield lambda activity: bar.set_description_str(f"{title}: {activity}")
+
+
+def _check_fit(trained: Settings, asked: Settings) -> None:
+    if (trained.task.name == "moments") != (asked.task.name == "moments"):
+        raise UsageError(f"a {trained.task.name} model cannot do task.name={asked.task.name}")
+    for field in ("dim", "rows"):
+        most, wanted = getattr(trained.task, field), getattr(asked.task, field)
+        if wanted > most:
+            raise UsageError(f"task.{field} is {wanted}, but the model takes at most {most}")
+
+
+def _report(
+    settings: Settings, model: Snapshot, workdir: Path, origin: dict[str, Any], started: float
+) -> dict[str, Any]:
+    evaluation_started = time.monotonic()
+    with status_line("evaluating") as announce:
+        models = {"transformer": Method(bound(model))}
+        comparison = compare(
+            build.problem(settings), models, build.baselines(settings), settings.eval, announce
+        )
+    now, progress = time.monotonic(), model.progress
+    results = {
+        "figure": "curves",
+        "title": f"{captions.problem(settings)}\n{captions.model(model.settings, progress.step)}",
+        "ylabel": captions.metric(settings),
+        **comparison,
+        "config": settings.to_dict(),
+        "model": snapshot.describe(model.settings, progress),
+        "seconds": {
+            "compilation": progress.compile_seconds,
+            "training": progress.seconds,
+            "evaluation": now - evaluation_started,
+            "this_command": now - started,
+        },
+        **origin,
+    }
+    if devices.is_main():
+        formats.write("results", workdir / layout.RESULTS, results)
+        figures.draw(formats.read("results", workdir / layout.RESULTS), workdir / layout.FIGURE)
+        say(f"\n{table.summary(results)}\n\nWrote {workdir / layout.RESULTS} and {layout.FIGURE}.")
+    return results

@@ -1,0 +1,18 @@
+"""Figures and tables, drawn from saved results alone."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+
+from icl_dro.figures import curves
+from icl_dro.figures.style import RC
+
+KINDS = {"curves": curves.figure}
+
+
+def draw(results: Mapping[str, Any], path: Path) -> None:
+    """Write the figure of a results file, in the format that `path` ends in."""
+    with matplotlib.rc_context(RC):
+        KINDS[results["figure"]](results).savefig(path)

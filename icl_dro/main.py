@@ -1,0 +1,105 @@
+"""Train a transformer on perturbed tasks, set it against baselines and draw the figure.
+
+python -m icl_dro.main --config=configs/tv.py[:preset] [--config.FIELD=VALUE ...]
+"""
+
+import math
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from absl import app, flags, logging
+from ml_collections import config_flags
+
+from icl_dro import devices
+from icl_dro.config.checks import check
+from icl_dro.config.settings import Settings
+from icl_dro.errors import DivergedError, StoppedError, UsageError
+
+FLAGS = flags.FLAGS
+config_flags.DEFINE_config_file("config", None, "A config file, with `:preset` if wanted.")
+flags.DEFINE_string("workdir", None, "The run's folder. By default runs/NAME, after the config.")
+flags.DEFINE_string("evaluate", None, "Do not train: evaluate the model in this workdir or export.")
+flags.DEFINE_string("export", None, "Write the weights, results and figure to this folder.")
+flags.DEFINE_string("carry_on", None, "Go on training from this export of the same experiment.")
+flags.DEFINE_string("redraw", None, "Only draw this results file again, as PNG and PDF.")
+flags.DEFINE_float("time_limit", math.inf, "Pause training after these seconds.", lower_bound=0)
+flags.DEFINE_bool("profile", False, "Write a trace of one call of the step, for TensorBoard.")
+flags.DEFINE_integer("cpu_devices", None, "By default one for each core.", lower_bound=1)
+flags.DEFINE_string("coordinator", None, "HOST:PORT of process 0, for several processes.")
+flags.DEFINE_integer("processes", None, "How many processes take part.", lower_bound=1)
+flags.DEFINE_integer("process_id", None, "This process's number, from 0.", lower_bound=0)
+
+
+def main(argv: Sequence[str]) -> None:
+    logging.set_verbosity(logging.ERROR)
+    if argv[1:]:
+        raise UsageError(f"unexpected argument {argv[1]!r}; flags are written --name=value")
+    if FLAGS.redraw:
+        return _redraw(Path(FLAGS.redraw))
+    if FLAGS.config is None:
+        raise UsageError("--config is missing; try --config=configs/tv.py")
+    settings = Settings.from_dict(FLAGS.config.to_dict())
+    check(settings)
+    cluster = (FLAGS.coordinator, FLAGS.processes, FLAGS.process_id)
+    devices.start(settings.train.batch_size, FLAGS.cpu_devices, *cluster)
+
+    # These take seconds to import, which a bad setting should not have to wait for.
+    from icl_dro import experiment
+    from icl_dro.store.loading import read_snapshot
+    from icl_dro.training.loop import Options
+
+    if FLAGS.evaluate:
+        _refuse("--evaluate", "export", "carry_on", "time_limit", "profile")
+        return experiment.evaluate(settings, Path(FLAGS.evaluate), _path(FLAGS.workdir))
+    carry_on = read_snapshot(Path(FLAGS.carry_on)) if FLAGS.carry_on else None
+    options = Options(FLAGS.time_limit, carry_on, FLAGS.profile)
+    return experiment.run(settings, _path(FLAGS.workdir), options, _path(FLAGS.export))
+
+
+def _redraw(path: Path) -> None:
+    from icl_dro import figures
+    from icl_dro.store import formats, workdir
+
+    results = formats.read("results", path)
+    stem = path.with_name(workdir.FIGURE) if path.name == workdir.RESULTS else path
+    for suffix in (".png", ".pdf"):
+        figures.draw(results, stem.with_suffix(suffix))
+        print(f"Wrote {stem.with_suffix(suffix)}")
+
+
+def _refuse(mode: str, *names: str) -> None:
+    for name in names:
+        if FLAGS[name].present:
+            raise UsageError(f"--{name} has no meaning with {mode}")
+
+
+def _path(text: str | None) -> Path | None:
+    return Path(text) if text else None
+
+
+def _parse(argv: list[str]) -> list[str]:
+    """absl and ml-collections report a bad flag in many lines, of which the first names it."""
+    try:
+        return FLAGS(argv)
+    except (flags.Error, AttributeError, KeyError, OSError, TypeError, ValueError) as error:
+        raise UsageError(str(error).strip("'\"").splitlines()[0]) from error
+
+
+def _exit(status: int, message: object) -> None:
+    print(f"icl_dro: {message}", file=sys.stderr)
+    sys.exit(status)
+
+
+if __name__ == "__main__":
+    try:
+        app.run(main, flags_parser=_parse)
+    except UsageError as error:
+        _exit(2, error)
+    except DivergedError as error:
+        _exit(1, error)
+    except StoppedError as error:
+        _exit(128 + error.signal_number, error)
+    except KeyboardInterrupt:
+        _exit(128 + signal.SIGINT, "interrupted; the same command resumes")

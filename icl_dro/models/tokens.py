@@ -1,0 +1,87 @@
+"""How rows become tokens, and which tokens each one may attend to."""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from icl_dro.predictor import Inputs, Labels, Mask, Queries, clear_masked
+
+
+class Sequence(NamedTuple):
+    tokens: Float[Array, "t features"]
+    visible: Bool[Array, "t t"]
+    """Whether the token of this row may attend to the token of this column."""
+    labels: Float[Array, " t"] | None = None
+    positions: Int[Array, " t"] | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class OnePerRow:
+    """A token holds x alone, and attends to earlier rows only. Its label enters its keys and values.
+
+    So one token is both the query for its own label and a row of context for later tokens, and what
+    it has worked out about its row as a query, such as the label to expect, is there for them too.
+    """
+
+    def prefixes(self, x: Inputs, y: Labels) -> tuple[Sequence, slice]:
+        """The sequence that predicts each row from those before it, and where the answers are."""
+        return Sequence(x, jnp.tri(len(x), k=-1, dtype=bool), labels=y), slice(None)
+
+    def prompt(self, x: Inputs, y: Labels, x_query: Queries, mask: Mask) -> Sequence:
+        """The context's tokens, then one for each query. No token sees a query."""
+        x, y, _ = clear_masked(x, y, mask)
+        padding = (0, len(x_query))
+        visible = jnp.tri(len(x) + len(x_query), k=-1, dtype=bool) & jnp.pad(mask, padding)[None]
+        return Sequence(jnp.concatenate([x, x_query]), visible, labels=jnp.pad(y, padding))
+
+
+@dataclasses.dataclass(frozen=True)
+class Alternating:
+    """x and (y, 0, ..., 0) are separate tokens with positions, as in Garg et al. (2022)."""
+
+    def prefixes(self, x: Inputs, y: Labels) -> tuple[Sequence, slice]:
+        return _causal(self._tokens(x, y)[:-1]), slice(None, None, 2)
+
+    def prompt(self, x: Inputs, y: Labels, x_query: Queries, mask: Mask) -> Sequence:
+        tokens = self._tokens(*clear_masked(x, y, mask)[:2])
+        return _with_queries(tokens, jnp.repeat(mask, 2), x_query)
+
+    def _tokens(self, x: Inputs, y: Labels) -> Float[Array, "2*k d"]:
+        labels = jnp.pad(y[:, None], ((0, 0), (0, x.shape[1] - 1)))
+        return jnp.stack([x, labels], axis=1).reshape(2 * len(x), x.shape[1])
+
+
+@dataclasses.dataclass(frozen=True)
+class Unlabelled:
+    """For moments: an empty token, then (x, 1) for each row. Each gives the estimate so far."""
+
+    def prefixes(self, x: Inputs, y: Labels) -> tuple[Sequence, slice]:
+        return _causal(self._tokens(x)[:-1]), slice(None)
+
+    def prompt(self, x: Inputs, y: Labels, x_query: Queries, mask: Mask) -> Sequence:
+        """There are no queries. The last token is that of the last unmasked row."""
+        kept = jnp.pad(mask, (1, 0), constant_values=True)
+        tokens = jnp.where(kept[:, None], self._tokens(x), 0)
+        order = jnp.argsort(kept, stable=True)
+        return _with_queries(tokens[order], kept[order], tokens[:0])
+
+    def _tokens(self, x: Inputs) -> Float[Array, "k+1 d+1"]:
+        return jnp.pad(jnp.pad(x, ((0, 0), (0, 1)), constant_values=1), ((1, 0), (0, 0)))
+
+
+Layout = OnePerRow | Alternating | Unlabelled
+
+
+def _causal(tokens: Float[Array, "t features"]) -> Sequence:
+    return Sequence(tokens, jnp.tri(len(tokens), dtype=bool), positions=jnp.arange(len(tokens)))
+
+
+def _with_queries(
+    tokens: Float[Array, "t features"], kept: Bool[Array, " t"], queries: Float[Array, "q features"]
+) -> Sequence:
+    """Masked tokens take no position, and every query stands where the next token would."""
+    kept = jnp.pad(kept, (0, len(queries)))
+    visible = (jnp.tri(len(kept), dtype=bool) & kept[None]) | jnp.eye(len(kept), dtype=bool)
+    return Sequence(jnp.concatenate([tokens, queries]), visible, positions=kept.cumsum() - kept)

@@ -1,0 +1,51 @@
+"""What a replaced row holds. Each kind proposes a replacement (x, y) for every row."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from icl_dro.tasks import Task
+from icl_dro.tasks.episode import Episode
+
+Rows = tuple[Float[Array, "n d"], Float[Array, " n"]]
+
+LEVERAGE_DISTANCE = 4.0
+LEVERAGE_WIDTH = 0.1
+
+
+def task(key: PRNGKeyArray, episode: Episode, other: Task) -> Rows:
+    """Rows of a second task, as in the paper. At d = 20, x alone gives them away."""
+    return other.draw(key, len(episode.y))
+
+
+def labels(key: PRNGKeyArray, episode: Episode, other: Task) -> Rows:
+    """x stays, and y comes from another function."""
+    return episode.x, other.label(key, episode.x)
+
+
+def leverage(key: PRNGKeyArray, episode: Episode, other: Task) -> Rows:
+    """A cluster 0.1 sd wide, 4 sd from the mean in each coordinate, with another function's y."""
+    side_key, spread_key, label_key = jax.random.split(key, 3)
+    mean = episode.x.mean(0, where=episode.rows[:, None], keepdims=True)
+    sd = episode.x.std(0, where=episode.rows[:, None], keepdims=True)
+    side = jax.random.rademacher(side_key, mean.shape, jnp.float32)
+    spread = jax.random.normal(spread_key, episode.x.shape)
+    x = mean + sd * (LEVERAGE_DISTANCE * side + LEVERAGE_WIDTH * spread)
+    return x, other.label(label_key, x)
+
+
+def gross(key: PRNGKeyArray, episode: Episode, other: Task) -> Rows:
+    """x stays, and y is off by 5 to 10 standard deviations of y, either way."""
+    draw = jax.random.uniform(key, episode.y.shape, minval=-5, maxval=5)
+    shift = draw + jnp.where(draw < 0, -5, 5)
+    return episode.x, episode.y + shift * episode.y.std(where=episode.rows)
+
+
+OUTLIERS: dict[str, Callable[[PRNGKeyArray, Episode, Task], Rows]] = {
+    "task": task,
+    "labels": labels,
+    "leverage": leverage,
+    "gross": gross,
+}

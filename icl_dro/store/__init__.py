@@ -1,0 +1,1 @@
+"""Everything on disk: workdirs, checkpoints, exports and results. See `docs/formats.md`."""

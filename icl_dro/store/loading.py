@@ -1,0 +1,42 @@
+"""Open a trained model, from a workdir or an export."""
+
+import os
+from pathlib import Path
+
+import jax
+
+from icl_dro.config import build
+from icl_dro.errors import UsageError
+from icl_dro.models.trained import Trained, bind
+from icl_dro.store import exports
+from icl_dro.store.snapshot import Snapshot
+from icl_dro.store.workdir import CHECKPOINTS
+
+
+def load(workdir: str | os.PathLike[str]) -> Trained:
+    """The model in a run's workdir, at its latest checkpoint, or in a weights-only export.
+
+    It is a pytree that can be called, jitted and differentiated:
+
+        predict(x [..., k, d], y [..., k], x_query [..., q, d], mask=None) -> [..., q]
+
+    A model of moments is `estimate(x [..., k, d], mask=None) -> [..., 2 d]` instead. No config file
+    is needed, and no code is run from the files.
+    """
+    return bound(read_snapshot(Path(workdir)))
+
+
+def bound(model: Snapshot) -> Trained:
+    return bind(build.model(model.settings), jax.device_put(model.params))
+
+
+def read_snapshot(folder: Path) -> Snapshot:
+    if (folder / CHECKPOINTS).is_dir():
+        # Orbax takes seconds to import, and exports do not need it.
+        from icl_dro.store.checkpoints import read_latest
+
+        return read_latest(folder)
+    if exports.is_export(folder):
+        return exports.read(folder)
+    found = "holds neither checkpoints nor an export" if folder.exists() else "does not exist"
+    raise UsageError(f"{folder} {found}")

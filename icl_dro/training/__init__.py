@@ -1,0 +1,1 @@
+"""The compiled step, and the loop that checkpoints and logs around it."""

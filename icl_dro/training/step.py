@@ -1,0 +1,172 @@
+"""Sampling, perturbation, model and update as one compiled program, many steps a call.
+
+An example is a function of (seed, step, its index in the whole batch) and nothing else. So a
+resumed run, and a run on any number of devices, sees the same data.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+
+from icl_dro import devices
+from icl_dro.config import build
+from icl_dro.config.settings import Settings, TrainSettings
+from icl_dro.episodes import Stream, stream_key
+from icl_dro.models import Params
+from icl_dro.tasks.episode import Episode
+from icl_dro.training import optimizer
+
+FLOPS_PER_CPU_CALL = 3e10
+MOST_STEPS_PER_CALL = 100
+METRICS = (
+    "loss",
+    "mean_error",
+    "gradient_norm",
+    "learning_rate",
+    "replaced_share",
+    "moved_distance",
+)
+
+
+class State(NamedTuple):
+    params: Params
+    optimizer: optimizer.OptimizerState
+
+
+class Call(NamedTuple):
+    """Asks for the steps from `start` up to `stop`, within one block of `steps_per_call`."""
+
+    seed: ArrayLike
+    start: ArrayLike
+    stop: ArrayLike
+    interrupt: ArrayLike = 0
+    """Comes back as its largest value over all processes, so that they stop together."""
+
+
+class Report(NamedTuple):
+    """Means over the steps of a call."""
+
+    metrics: dict[str, Float[Array, ""]]
+    finite: Array
+    interrupt: Array
+
+
+def initial_state(settings: Settings, params: Params | None = None) -> State:
+    """New weights, or the given ones, with a fresh optimiser."""
+
+    @jax.jit
+    def make(seed: Array, params: Params | None) -> State:
+        if params is None:
+            params = build.model(settings).init(stream_key(seed, Stream.WEIGHTS))
+        return State(params, optimizer.init(settings.train, params))
+
+    return jax.device_get(make(np.uint32(settings.seed), params))
+
+
+def flops_per_step(settings: Settings) -> float:
+    """The operations in the model's matrix products, forward and backward."""
+    return 3 * settings.train.batch_size * build.model(settings).forward_flops()
+
+
+def steps_per_call(settings: Settings) -> int:
+    """Enough to hide the cost of a call, and on a CPU few enough to answer Ctrl-C quickly."""
+    if settings.train.steps_per_call:
+        return settings.train.steps_per_call
+    affordable = FLOPS_PER_CPU_CALL / flops_per_step(settings) if devices.on_cpu() else np.inf
+    return int(np.clip(affordable, 1, MOST_STEPS_PER_CALL))
+
+
+def make_sampler(settings: Settings) -> Callable[[Array, Array, Array], Episode]:
+    """(seed, steps, examples) -> episodes with the leading axes [steps, examples]."""
+    problem, curriculum = build.problem(settings), build.curriculum(settings)
+
+    def sample(seed: Array, step: Array, example: Array) -> Episode:
+        key = _example_key(seed, Stream.TRAINING, step, example)
+        return problem.sample(key, curriculum.stage(step, problem.final_stage()))
+
+    return jax.vmap(jax.vmap(sample, (None, None, 0)), (None, 0, None))
+
+
+def make_step(settings: Settings) -> Callable[[State, Call], tuple[State, Report]]:
+    """The pmapped program. It takes over the memory of the state that it is given."""
+    train, block = settings.train, steps_per_call(settings)
+    prior, sample = build.problem(settings).prior, make_sampler(settings)
+    model = dataclasses.replace(build.model(settings), bfloat16=_uses_bfloat16(settings))
+
+    def batch_loss(params: Params, episodes: Episode, keys: PRNGKeyArray) -> tuple[Array, Array]:
+        predictions = jax.vmap(model.prefixes, (None, 0, 0, 0))(
+            params, episodes.x, episodes.y, keys
+        )
+        errors = jax.vmap(prior.error)(predictions, episodes.target, episodes.dims)
+        losses = jax.vmap(lambda e, rows: sequence_loss(train, e, rows))(errors, episodes.rows)
+        return losses.mean(), errors.mean(where=episodes.rows)
+
+    def one_step(state: State, step: Array, episodes: Episode, keys: Array) -> tuple[State, dict]:
+        (loss, error), grads = jax.value_and_grad(batch_loss, has_aux=True)(
+            state.params, episodes, keys
+        )
+        grads = devices.mean(grads)
+        rate = optimizer.learning_rate(train, step)
+        metrics = {
+            "loss": loss,
+            "mean_error": error,
+            "gradient_norm": optax.tree.norm(grads),
+            "learning_rate": rate,
+            "replaced_share": episodes.replaced.mean(where=episodes.rows),
+            "moved_distance": episodes.moved.mean(),
+        }
+        return State(*optimizer.update(train, rate, *state, grads)), metrics
+
+    def many_steps(state: State, call: Call) -> tuple[State, Report]:
+        seed, start, stop, interrupt = map(jnp.asarray, call)
+        # The whole block is sampled at once, which spreads the latency of the assignment solver's
+        # loops. Blocks lie on a fixed grid, so an interrupted run repeats the same arithmetic.
+        steps = start // block * block + jnp.arange(block)
+        examples = devices.own_examples(train.batch_size)
+        ahead = sample(seed, steps, examples)
+
+        def run(state: State, step: Array) -> tuple[State, dict]:
+            keys = jax.vmap(lambda e: _example_key(seed, Stream.DROPOUT, step, e))(examples)
+            return one_step(state, step, jax.tree.map(lambda a: a[step % block], ahead), keys)
+
+        def accumulate(step: Array, carry: tuple[State, dict]) -> tuple[State, dict]:
+            state, metrics = run(carry[0], step)
+            return state, optax.tree.add(carry[1], metrics)
+
+        zeros = {name: jnp.zeros(()) for name in METRICS}
+        state, sums = jax.lax.fori_loop(start, stop, accumulate, (state, zeros))
+        sums, interrupts = devices.gather((sums, interrupt))
+        metrics = {name: total.mean() / (stop - start) for name, total in sums.items()}
+        finite = jnp.isfinite(optax.tree.sum(metrics) + optax.tree.norm(state.params))
+        return state, Report(metrics, finite, interrupts.max())
+
+    return devices.replicated(many_steps)
+
+
+def sequence_loss(
+    train: TrainSettings, errors: Float[Array, " n"], rows: Array
+) -> Float[Array, ""]:
+    """The mean error over context lengths k, with weights (k + 1)^length_power.
+
+    Errors at short lengths are large and mostly beyond any predictor, so they drown the gradient
+    unless they are weighted down. The best prediction at each length stays the same.
+    """
+    weights = jnp.where(rows, (1.0 + jnp.arange(len(errors))) ** train.length_power, 0)
+    return (weights * errors).sum() / weights.sum()
+
+
+def _example_key(
+    seed: Int[Array, ""] | Array, stream: Stream, step: Array, example: Array
+) -> PRNGKeyArray:
+    return jax.random.fold_in(jax.random.fold_in(stream_key(seed, stream), step), example)
+
+
+def _uses_bfloat16(settings: Settings) -> bool:
+    dtype = settings.model.dtype
+    return dtype == "bfloat16" or (dtype == "auto" and not devices.on_cpu())
