@@ -1,9 +1,19 @@
 """Classical methods. Each is a predictor whose further arguments are its settings."""
 
 import dataclasses
+import functools
 import inspect
 
-from icl_dro.baselines import linear, reweighted
+from icl_dro.baselines import (
+    kernel,
+    linear,
+    moments,
+    network,
+    outlier_wdro,
+    regularised,
+    reweighted,
+    trimmed,
+)
 from icl_dro.predictor import Predictor
 
 
@@ -30,18 +40,54 @@ class Baseline:
         }
 
 
+_ARC_COSINE_RIDGE = functools.partial(kernel.kernel_ridge, kernel=kernel.arc_cosine)
+
+_REGRESSION = {
+    "zero": Baseline(linear.zero),
+    "ols": Baseline(linear.ols),
+    "ridge": Baseline(linear.ridge),
+    "averaging": Baseline(linear.averaging),
+    "lasso": Baseline(regularised.lasso),
+    "wassdro": Baseline(regularised.wassdro),
+    "wassdro_joint": Baseline(regularised.wassdro_joint),
+    "huber": Baseline(reweighted.huber),
+    "cauchy": Baseline(reweighted.cauchy),
+    "lts": Baseline(trimmed.least_trimmed_squares, costly=True),
+    "outlier_wdro": Baseline(outlier_wdro.outlier_wdro, costly=True),
+    "nearest_neighbours": Baseline(kernel.nearest_neighbours),
+    "kernel_regression": Baseline(kernel.kernel_regression, costly=True),
+    "kernel_averaging": Baseline(kernel.kernel_averaging),
+    "kernel_ridge": Baseline(kernel.kernel_ridge),
+    "robust_kernel_ridge": Baseline(kernel.robust_kernel_ridge, costly=True),
+    "arc_cosine_ridge": Baseline(_ARC_COSINE_RIDGE),
+    "robust_arc_cosine_ridge": Baseline(
+        functools.partial(kernel.robust_kernel_ridge, kernel=kernel.arc_cosine), costly=True
+    ),
+    "network": Baseline(network.fitted_network, costly=True),
+}
+
+# For each class, ridge regression in the class's own covariance. Its oracle is this method.
+_MATCHED = {"rbf": "kernel_ridge", "rbf_printed": "kernel_ridge", "relu": "arc_cosine_ridge"}
+
+
 def built_in(task: str, epsilon: float) -> dict[str, Baseline]:
     """The baselines for a task class, by name."""
-    return {
-        "zero": Baseline(linear.zero),
-        "ols": Baseline(linear.ols),
-        "ridge": Baseline(linear.ridge),
-        "huber": Baseline(reweighted.huber),
-        "cauchy": Baseline(reweighted.cauchy),
-        "oracle": Baseline(linear.ridge, oracle=True),
-    }
+    if task == "moments":
+        return {
+            "averaging": Baseline(moments.averaging),
+            "entry_trim": Baseline(moments.entry_trim, fixed=(("trim", epsilon),)),
+            "norm_trim": Baseline(moments.norm_trim, fixed=(("trim", epsilon),)),
+            "median_mad": Baseline(moments.median_mad),
+            "oracle": Baseline(moments.averaging, oracle=True),
+        }
+    matched = _REGRESSION[_MATCHED.get(task, "ridge")]
+    return _REGRESSION | {"oracle": dataclasses.replace(matched, oracle=True)}
 
 
 def usual(task: str) -> tuple[str, ...]:
     """The baselines of a run whose config names none."""
+    if task == "moments":
+        return tuple(built_in(task, 0.0))
+    if task in _MATCHED:
+        return ("zero", "nearest_neighbours", _MATCHED[task], f"robust_{_MATCHED[task]}", "oracle")
     return ("zero", "ols", "ridge", "cauchy", "oracle")

@@ -1,5 +1,7 @@
 """Means over tasks with 90% bootstrap bands, in memory that does not grow with the tasks."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from jaxtyping import Float
 
@@ -31,9 +33,11 @@ class Tally:
     def __contains__(self, name: str) -> bool:
         return name in self._sums
 
-    def band(self, name: str, minus: str | None = None) -> dict[str, list[float]]:
-        """The mean error of a method, or its excess over another's, with its band."""
-        sums = self._sums[name] - (0 if minus is None else self._sums[minus])
+    def band(self, *names: str, minus: Sequence[str] = ()) -> dict[str, list[float]]:
+        """The mean error of the named methods, less that of those in `minus`, with its band."""
+        sums = np.mean([self._sums[name] for name in names], axis=0)
+        if minus:
+            sums -= np.mean([self._sums[name] for name in minus], axis=0)
         drawn = self._counts > 0
         means = sums[drawn] / self._counts[drawn, None]
         low, high = np.quantile(means[1:], [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0)

@@ -11,7 +11,7 @@ from icl_dro.baselines import Baseline
 from icl_dro.episodes import Problem, Stream
 from icl_dro.evaluation.bootstrap import Tally
 from icl_dro.evaluation.errors import Method, episode_batches, task_errors
-from icl_dro.evaluation.tuning import tune, with_settings
+from icl_dro.evaluation.tuning import Table, tune, with_settings
 
 COSTLY_LENGTHS = 8
 COSTLY_TUNING_SHARE = 4
@@ -42,10 +42,7 @@ def compare(
     methods, tables = dict(models), {}
     for name, baseline in baselines.items():
         announce(f"tuning {name}")
-        tasks = -(-protocol.tuning_tasks // (COSTLY_TUNING_SHARE if baseline.costly else 1))
-        batches = list(episode_batches(problem, protocol.seed, Stream.TUNING, tasks))
-        tables[name] = tune(baseline, problem.prior, batches, _lengths(problem, baseline.costly))
-        methods[name] = with_settings(baseline, tables[name])
+        methods[name], tables[name] = tuned(problem, baseline, protocol)
 
     curves: dict[str, Any] = {}
     differences: dict[str, Any] = {name: {} for name in models}
@@ -62,8 +59,16 @@ def compare(
                 curves[name]["settings"] = {n: v[lengths].tolist() for n, v in tables[name].items()}
             for model in models:
                 if model != name and model in tally:
-                    differences[model][name] = extent | tally.band(model, minus=name)
+                    differences[model][name] = extent | tally.band(model, minus=[name])
     return {"curves": {name: curves[name] for name in methods}, "differences": differences}
+
+
+def tuned(problem: Problem, baseline: Baseline, protocol: Protocol) -> tuple[Method, Table]:
+    """The baseline at its best settings for each context length, and those settings."""
+    tasks = -(-protocol.tuning_tasks // (COSTLY_TUNING_SHARE if baseline.costly else 1))
+    batches = list(episode_batches(problem, protocol.seed, Stream.TUNING, tasks))
+    table = tune(baseline, problem.prior, batches, _lengths(problem, baseline.costly))
+    return with_settings(baseline, table), table
 
 
 def measure(

@@ -1,0 +1,64 @@
+"""Estimators of a diagonal Gaussian: estimate(x [k, d], mask) -> the means, then the sds."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from icl_dro.baselines.trimmed import ranks
+from icl_dro.predictor import Inputs, Mask, Scalar
+
+Estimate = Float[Array, " moments"]
+
+GAUSSIAN_MAD = 0.6744897501960817
+
+
+def averaging(x: Inputs, mask: Mask | None = None) -> Estimate:
+    return _moments(x, _entries(x, mask))
+
+
+def entry_trim(x: Inputs, mask: Mask | None = None, trim: Scalar = 0.1) -> Estimate:
+    """In each column, drop the ceil(trim k) entries farthest from its mean."""
+    kept = _entries(x, mask)
+    nearest = jax.vmap(_nearest, (1, 1, None), 1)(abs(_deviations(x, kept)), kept, trim)
+    return _moments(x, nearest)
+
+
+def norm_trim(x: Inputs, mask: Mask | None = None, trim: Scalar = 0.1) -> Estimate:
+    """Drop the ceil(trim k) rows farthest from the mean."""
+    kept = _entries(x, mask)
+    return averaging(x, _nearest((_deviations(x, kept) ** 2).sum(1), kept[:, 0], trim))
+
+
+def median_mad(x: Inputs, mask: Mask | None = None) -> Estimate:
+    """Each column's median, and its median absolute deviation scaled to a Gaussian's sd."""
+    kept = _entries(x, mask)
+    medians = jax.vmap(_median, 1)
+    centre = medians(x, kept)
+    return jnp.concatenate([centre, medians(abs(x - centre[None]), kept) / GAUSSIAN_MAD])
+
+
+def _entries(x: Inputs, mask: Mask | None) -> Bool[Array, "k d"]:
+    return jnp.ones(x.shape, bool) if mask is None else jnp.broadcast_to(mask[:, None], x.shape)
+
+
+def _mean(x: Inputs, kept: Bool[Array, "k d"]) -> Float[Array, " d"]:
+    return jnp.where(kept, x, 0).sum(0) / jnp.maximum(kept.sum(0), 1)
+
+
+def _deviations(x: Inputs, kept: Bool[Array, "k d"]) -> Inputs:
+    return jnp.where(kept, x - _mean(x, kept)[None], 0)
+
+
+def _moments(x: Inputs, kept: Bool[Array, "k d"]) -> Estimate:
+    return jnp.concatenate([_mean(x, kept), jnp.sqrt(_mean(_deviations(x, kept) ** 2, kept))])
+
+
+def _nearest(distances: Float[Array, " k"], kept: Mask, trim: Scalar) -> Mask:
+    """All but the ceil(trim k) farthest, and always one."""
+    staying = jnp.maximum(kept.sum() - jnp.ceil(trim * kept.sum() - 1e-4), 1)
+    return kept & (ranks(jnp.where(kept, distances, jnp.inf)) < staying)
+
+
+def _median(values: Float[Array, " k"], kept: Mask) -> Float[Array, ""]:
+    middle = abs(ranks(jnp.where(kept, values, jnp.inf)) - (kept.sum() - 1) / 2) < 0.75
+    return _mean(values[:, None], (kept & middle)[:, None])[0]
