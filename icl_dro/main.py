@@ -13,13 +13,15 @@ from absl import app, flags, logging
 from ml_collections import config_flags
 
 from icl_dro import devices
-from icl_dro.config.checks import check
+from icl_dro.config.checks import check, check_values
 from icl_dro.config.settings import Settings
 from icl_dro.errors import DivergedError, StoppedError, UsageError
 
 FLAGS = flags.FLAGS
 config_flags.DEFINE_config_file("config", None, "A config file, with `:preset` if wanted.")
-flags.DEFINE_string("workdir", None, "The run's folder. By default runs/NAME, after the config.")
+flags.DEFINE_string(
+    "workdir", None, "A run's folder (runs/NAME), or that of a study's runs (runs)."
+)
 flags.DEFINE_string("evaluate", None, "Do not train: evaluate the model in this workdir or export.")
 flags.DEFINE_string("export", None, "Write the weights, results and figure to this folder.")
 flags.DEFINE_string("carry_on", None, "Go on training from this export of the same experiment.")
@@ -40,16 +42,22 @@ def main(argv: Sequence[str]) -> None:
         return _redraw(Path(FLAGS.redraw))
     if FLAGS.config is None:
         raise UsageError("--config is missing; try --config=configs/tv.py")
-    settings = Settings.from_dict(FLAGS.config.to_dict())
-    check(settings)
+    fields = FLAGS.config.to_dict()
+    study = fields.pop("study", None)
+    settings = Settings.from_dict(fields)
+    (check_values if study else check)(settings)
     cluster = (FLAGS.coordinator, FLAGS.processes, FLAGS.process_id)
     devices.start(settings.train.batch_size, FLAGS.cpu_devices, *cluster)
 
     # These take seconds to import, which a bad setting should not have to wait for.
     from icl_dro import experiment
     from icl_dro.store.loading import read_snapshot
+    from icl_dro.studies import runner
     from icl_dro.training.loop import Options
 
+    if study:
+        _refuse("a study", "evaluate", "export", "carry_on", "time_limit", "profile")
+        return runner.run(study["name"], study["seeds"], settings, _path(FLAGS.workdir))
     if FLAGS.evaluate:
         _refuse("--evaluate", "export", "carry_on", "time_limit", "profile")
         return experiment.evaluate(settings, Path(FLAGS.evaluate), _path(FLAGS.workdir))

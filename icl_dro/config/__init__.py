@@ -14,8 +14,8 @@ def experiment(
     return ConfigDict(preset_settings(preset, task, epsilon, rho).to_dict())
 
 
-def study(name: str, preset: str = "small") -> ConfigDict:
+def study(name: str, preset: str = "small", *, seeds: int = 1) -> ConfigDict:
     """The config of a study. Its fields apply to all the study's models."""
     config = experiment(preset)
-    config.study = name
+    config.study = ConfigDict({"name": name, "seeds": seeds})
     return config

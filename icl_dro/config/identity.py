@@ -7,13 +7,13 @@ from typing import Any
 from icl_dro.config.presets import PRESETS, RADII, preset_settings
 from icl_dro.config.settings import Settings
 
-_NO_EFFECT_ON_WEIGHTS = ("eval.", "train.checkpoint_every", "train.steps_per_call")
+_HOW_OFTEN = ("eval.every", "train.checkpoint_every", "train.steps_per_call")
 _LONGEST_SUFFIX = 80
 
 
 def identity(settings: Settings) -> dict[str, Any]:
     """The fields that affect the weights. Resuming and reuse ask that these be equal."""
-    ignored = list(_NO_EFFECT_ON_WEIGHTS)
+    ignored = ["eval.", *_HOW_OFTEN]
     ball = settings.perturbation
     if ball.name == "tvw" and ball.epsilon == 0:
         ignored += ["perturbation.outliers", "perturbation.exact_count"]
@@ -45,16 +45,26 @@ def perturbation_kind(settings: Settings) -> str:
 
 def run_name(settings: Settings) -> str:
     """Such as `linear_tv_small_seed=1`: the nearest stock config, and how this one differs."""
-    kind = perturbation_kind(settings)
-    changes = {
-        preset: differences(settings, preset_settings(preset, settings.task.name, *RADII[kind]))
-        for preset in PRESETS
-    }
+    kind, task = perturbation_kind(settings), settings.task.name
+    return _file_name(f"{task}_{kind}_") + _nearest(identity(settings), task, kind)
+
+
+def study_name(base: Settings) -> str:
+    """The preset, and any change to it, so that a trial never overwrites a preset's result."""
+    fields = {n: v for n, v in base.fields().items() if n not in _HOW_OFTEN}
+    return _nearest(fields, base.task.name, "clean")
+
+
+def _nearest(fields: dict[str, Any], task: str, kind: str) -> str:
+    changes = {}
+    for preset in PRESETS:
+        stock = preset_settings(preset, task, *RADII[kind]).fields()
+        changes[preset] = {name: value for name, value in fields.items() if value != stock[name]}
     nearest = min(changes, key=lambda preset: len(changes[preset]))
-    return _file_name(f"{settings.task.name}_{kind}_{nearest}") + suffix(changes[nearest])
+    return nearest + _suffix(changes[nearest])
 
 
-def suffix(changes: dict[str, Any]) -> str:
+def _suffix(changes: dict[str, Any]) -> str:
     """Changed fields as the end of a file name: spelled out or, if that is too long, hashed."""
     text = "".join(f"_{name}={value}" for name, value in changes.items())
     if len(text) > _LONGEST_SUFFIX:

@@ -38,7 +38,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "model.width": 64,
         "model.hidden": 64,
         "curriculum.first_dim_share": 0.2,
-        "train.learning_rate": 5e-3,
+        "train.learning_rate": 4e-3,
         "train.steps": 8000,
     },
     "paper": _PAPER_SIZE

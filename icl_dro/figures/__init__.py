@@ -6,10 +6,10 @@ from typing import Any
 
 import matplotlib
 
-from icl_dro.figures import curves
+from icl_dro.figures import attention, curves
 from icl_dro.figures.style import RC
 
-KINDS = {"curves": curves.figure}
+KINDS = {"curves": curves.figure, "attention": attention.figure}
 
 
 def draw(results: Mapping[str, Any], path: Path) -> None:

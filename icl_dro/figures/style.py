@@ -14,14 +14,15 @@ RC: Any = {
     "legend.frameon": False,
     "savefig.dpi": 150,
     "pdf.fonttype": 42,
-    "text.parse_math": True,
+    "text.parse_math": False,
+    "legend.fontsize": 8,
 }
 
 
 class Style(NamedTuple):
     label: str
     color: str
-    linestyle: str = "--"
+    linestyle: Any = "--"
     linewidth: float = 1.2
 
 
@@ -32,17 +33,45 @@ def _model(label: str, color: str) -> Style:
 # Transformers are solid and thick, baselines dashed, and references dotted.
 STYLES = {
     "transformer": _model("Transformer", "#0072B2"),
+    "model_tv": _model("Transformer, trained on TV", "#0072B2"),
+    "model_w": _model("Transformer, trained on W", "#009E73"),
+    "model_tvw": _model("Transformer, trained on TVW", "#D55E00"),
+    "model_clean": _model("Transformer, trained clean", "#8C8C8C"),
+    "model_ideal": _model("Trained clean, told the replaced rows", "#332288"),
+    "model_matched": Style("Trained at the test radii", "#332288", "-", 1.1),
+    "no_dropout": _model("No dropout", "#0072B2"),
+    "dropout": _model("Attention dropout 0.1", "#882255"),
     "zero": Style("Zero", "#999999", ":"),
     "oracle": Style("Oracle (told the replaced rows)", "#000000", ":", 1.5),
     "ols": Style("OLS", "#B8A88A"),
     "ridge": Style("Ridge", "#E69F00"),
+    "lasso": Style("Lasso", "#AA4499", "-."),
+    "wassdro": Style("WassDRO", "#332288", (0, (2, 3))),
+    "wassdro_joint": Style("WassDRO, labels move", "#6699CC"),
+    "averaging": Style("Averaging", "#999933"),
+    "nearest_neighbours": Style("3 nearest neighbours", "#661100"),
     "huber": Style("Huber", "#56B4E9"),
     "cauchy": Style("Cauchy", "#CC79A7"),
+    "lts": Style("LTS", "#882255"),
+    "outlier_wdro": Style("Outlier-robust WDRO", "#C9B400"),
+    "kernel_regression": Style("Kernel regression", "#B8A88A", "-."),
+    "kernel_ridge": Style("Kernel ridge", "#E69F00", "-."),
+    "kernel_averaging": Style("Kernel averaging", "#999933", "-."),
+    "robust_kernel_ridge": Style("Robust kernel ridge", "#CC79A7", "-."),
+    "arc_cosine_ridge": Style("Arc-cosine kernel ridge", "#56B4E9", "-."),
+    "robust_arc_cosine_ridge": Style("Robust arc-cosine ridge", "#AA4499"),
+    "network": Style("Fitted network", "#C9B400", "-."),
+    "entry_trim": Style("EntryTrim", "#EE7733"),
+    "norm_trim": Style("NormTrim", "#EE3377"),
+    "median_mad": Style("Median and MAD", "#44AA99"),
 }
-SPARE_COLORS = ("#332288", "#882255", "#117733", "#999933", "#AA4499", "#44AA99")
+SPARE_COLORS = ("#CC3311", "#117733", "#6A3D9A", "#8B4513", "#008080", "#4B0082")
 
 
 def style(method: str) -> Style:
     """A user's own method gets a colour from its name, so that it too is the same everywhere."""
+    name, _, seed = method.partition("_seed")
+    if seed and name in STYLES:
+        return STYLES[name]._replace(label=f"{STYLES[name].label}, other seeds", linewidth=0.7)
     spare = SPARE_COLORS[zlib.crc32(method.encode()) % len(SPARE_COLORS)]
     return STYLES.get(method, Style(method, spare, "-."))

@@ -5,17 +5,23 @@ from typing import Any
 
 
 def summary(panel: Mapping[str, Any]) -> str:
-    """Every method's error at the longest context, and how the first model compares with it."""
+    """Every method's error at the end of its curve, and how the first model compares with it."""
     curves = panel["curves"]
     model, differences = next(iter(panel["differences"].items()))
     width = max(map(len, curves))
-    k = curves[model]["k"][-1]
-    lines = [f"{'':{width}}  {f'error at k = {k} (90% band)':28}  {'tasks':>7}  {model} is"]
+    axis = "k" if "k" in curves[model] else "x"
+    heading = f"error at {axis} = {curves[model][axis][-1]} (90% band)"
+    lines = [f"{'':{width}}  {heading:28}  {'tasks':>7}  {model} is"]
     for name, curve in curves.items():
         error = f"{curve['mean'][-1]:.4f} ({curve['low'][-1]:.4f} to {curve['high'][-1]:.4f})"
         standing = verdict(differences[name]) if name in differences else ""
         lines.append(f"{name:{width}}  {error:28}  {curve['tasks']:7,}  {standing}".rstrip())
     return "\n".join(lines)
+
+
+def study_summary(results: Mapping[str, Any]) -> str:
+    panels = [panel for panel in results["panels"] if "curves" in panel]
+    return "".join(f"\n{p['title'] or p['xlabel']}\n{summary(p)}\n" for p in panels).rstrip()
 
 
 def verdict(difference: Mapping[str, Any]) -> str:

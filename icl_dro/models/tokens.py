@@ -19,7 +19,7 @@ class Sequence(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class OnePerRow:
-    """A token holds x alone, and attends to earlier rows only. Its label enters its keys and values.
+    """A token holds x alone and attends to earlier rows only. Its label enters keys and values.
 
     So one token is both the query for its own label and a row of context for later tokens, and what
     it has worked out about its row as a query, such as the label to expect, is there for them too.
@@ -36,6 +36,10 @@ class OnePerRow:
         visible = jnp.tri(len(x) + len(x_query), k=-1, dtype=bool) & jnp.pad(mask, padding)[None]
         return Sequence(jnp.concatenate([x, x_query]), visible, labels=jnp.pad(y, padding))
 
+    def row_tokens(self, rows: int) -> tuple[Int[Array, " k"], Int[Array, " k"]]:
+        """For each row of a prompt: the token that holds its label, and the first to read it."""
+        return jnp.arange(rows), jnp.arange(rows) + 1
+
 
 @dataclasses.dataclass(frozen=True)
 class Alternating:
@@ -47,6 +51,9 @@ class Alternating:
     def prompt(self, x: Inputs, y: Labels, x_query: Queries, mask: Mask) -> Sequence:
         tokens = self._tokens(*clear_masked(x, y, mask)[:2])
         return _with_queries(tokens, jnp.repeat(mask, 2), x_query)
+
+    def row_tokens(self, rows: int) -> tuple[Int[Array, " k"], Int[Array, " k"]]:
+        return 2 * jnp.arange(rows) + 1, 2 * jnp.arange(rows) + 1
 
     def _tokens(self, x: Inputs, y: Labels) -> Float[Array, "2*k d"]:
         labels = jnp.pad(y[:, None], ((0, 0), (0, x.shape[1] - 1)))
@@ -66,6 +73,9 @@ class Unlabelled:
         tokens = jnp.where(kept[:, None], self._tokens(x), 0)
         order = jnp.argsort(kept, stable=True)
         return _with_queries(tokens[order], kept[order], tokens[:0])
+
+    def row_tokens(self, rows: int) -> tuple[Int[Array, " k"], Int[Array, " k"]]:
+        return jnp.arange(rows) + 1, jnp.arange(rows) + 1
 
     def _tokens(self, x: Inputs) -> Float[Array, "k+1 d+1"]:
         return jnp.pad(jnp.pad(x, ((0, 0), (0, 1)), constant_values=1), ((1, 0), (0, 0)))

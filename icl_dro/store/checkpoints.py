@@ -61,13 +61,17 @@ class Checkpoints:
         self._manager.close()
 
 
+def latest_step(workdir: Path) -> int:
+    """The step of the latest whole checkpoint, or 0."""
+    names = [folder.name for folder in workdir.glob(f"{CHECKPOINTS}/*")]
+    return max((int(name) for name in names if name.isdecimal()), default=0)
+
+
 def read_latest(workdir: Path) -> Snapshot:
     """The latest weights. It changes nothing, so it is safe while the run goes on."""
-    directory = (workdir / CHECKPOINTS).resolve()
-    steps = [int(folder.name) for folder in directory.glob("*") if folder.name.isdecimal()]
-    if not steps:
+    if not (step := latest_step(workdir)):
         raise UsageError(f"{workdir} holds no checkpoint yet")
-    folder = directory / str(max(steps))
+    folder = (workdir / CHECKPOINTS / str(step)).resolve()
     settings, progress = _read_about(folder)
     shapes = build.model(settings).shapes()
     return Snapshot(settings, _restore(folder / "params", shapes), progress)

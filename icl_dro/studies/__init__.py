@@ -1,1 +1,26 @@
-"""Studies."""
+"""Studies: one question each, answered by the models that it plans and then measures."""
+
+from typing import Any, Protocol
+
+from icl_dro.config.settings import Settings
+from icl_dro.studies import attention, dropout, function_class, moments, radius
+from icl_dro.studies.bench import Bench
+
+
+class Study(Protocol):
+    def plan(self, base: Settings, seeds: int) -> dict[str, Settings]:
+        """The models that the study needs, by the names it uses for them."""
+
+    def measure(self, bench: Bench) -> dict[str, Any]:
+        """Everything that its figure shows."""
+
+
+STUDIES: dict[str, Study] = {
+    "linear": function_class.LINEAR,
+    "rbf": function_class.RBF,
+    "relu": function_class.RELU,
+    "moments": moments,
+    "attention": attention,
+    "radius": radius,
+    "dropout": dropout,
+}

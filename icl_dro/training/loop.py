@@ -160,7 +160,7 @@ class _Run:
         if not report.finite:
             kept = self.checkpoints.latest
             raise DivergedError(
-                f"the loss became non-finite between steps {self.progress.step} and {pending.stop}; "
+                f"the loss became non-finite in steps {self.progress.step} to {pending.stop}; "
                 + (
                     f"the checkpoint of step {kept} is kept"
                     if kept

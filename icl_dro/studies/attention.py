@@ -1,0 +1,27 @@
+"""Figure 6: does a model's attention single out the replaced rows?"""
+
+from typing import Any
+
+from icl_dro.config import build
+from icl_dro.config.settings import Settings
+from icl_dro.errors import UsageError
+from icl_dro.evaluation.attention import detection
+from icl_dro.figures import captions
+from icl_dro.store.loading import bound
+from icl_dro.studies.bench import Bench, variant
+
+
+def plan(base: Settings, seeds: int) -> dict[str, Settings]:
+    if seeds != 1:
+        raise UsageError("study.seeds must be 1 for attention: heads of two models do not pair up")
+    return {task: variant(base, task, "tv") for task in ("moments", "linear")}
+
+
+def measure(bench: Bench) -> dict[str, Any]:
+    panels = []
+    for model in bench.models.values():
+        settings = model.settings
+        tasks = min(settings.eval.tasks, settings.eval.costly_tasks)
+        found = detection(bound(model), build.problem(settings), tasks, settings.eval.seed)
+        panels.append({"title": captions.problem(settings), **found})
+    return {"figure": "attention", "title": captions.model(bench.base), "panels": panels}

@@ -1,0 +1,61 @@
+"""Figures 2 to 4: does a transformer learn a function class through each perturbation?"""
+
+import dataclasses
+from typing import Any
+
+from icl_dro.config.settings import Settings
+from icl_dro.figures import captions
+from icl_dro.studies.bench import KINDS, Bench, variant, with_seeds
+
+
+@dataclasses.dataclass(frozen=True)
+class FunctionClassStudy:
+    task: str
+    paper_baselines: tuple[str, ...]
+    further_baselines: tuple[str, ...]
+
+    def plan(self, base: Settings, seeds: int) -> dict[str, Settings]:
+        models = {f"model_{kind}": variant(base, self.task, kind) for kind in (*KINDS, "clean")}
+        return models | with_seeds("model_tv", models["model_tv"], seeds)
+
+    def measure(self, bench: Bench) -> dict[str, Any]:
+        baselines = ("zero", *self.paper_baselines, *self.further_baselines, "oracle")
+        panels = []
+        for kind in KINDS:
+            matched = f"model_{kind}"
+            others = [name for name in bench.models if kind == "tv" or "_seed" not in name]
+            models = {name: bench.method(name) for name in (matched, *others)}
+            panel = bench.panel(bench.models[matched].settings, models, baselines)
+            measured = panel["curves"]
+            added = [name for name in measured if name not in (*models, *baselines)]
+            views = [
+                [*others, "oracle"],
+                [matched, "zero", *self.paper_baselines],
+                [matched, *self.further_baselines, *added, "oracle"],
+            ]
+            panels.append(panel | {"views": views})
+        settings = bench.models["model_tv"].settings
+        return {
+            "figure": "curves",
+            "title": f"{captions.task(settings)}. {captions.model(settings)}",
+            "ylabel": captions.metric(settings),
+            "view_titles": ["Transformers", "The paper's baselines", "Stronger baselines"],
+            "panels": panels,
+        }
+
+
+LINEAR = FunctionClassStudy(
+    "linear",
+    ("ols", "ridge", "lasso", "wassdro", "averaging", "nearest_neighbours"),
+    ("huber", "cauchy", "lts", "outlier_wdro"),
+)
+RBF = FunctionClassStudy(
+    "rbf",
+    ("kernel_regression", "kernel_ridge", "kernel_averaging", "nearest_neighbours"),
+    ("robust_kernel_ridge",),
+)
+RELU = FunctionClassStudy(
+    "relu",
+    ("nearest_neighbours",),
+    ("ridge", "arc_cosine_ridge", "robust_arc_cosine_ridge", "network"),
+)

@@ -1,0 +1,128 @@
+"""Run a study: say what it needs, train what is missing, measure, and write the result."""
+
+import shutil
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import jax
+
+from icl_dro import devices, figures
+from icl_dro.config.checks import check
+from icl_dro.config.identity import identity, run_name, study_name
+from icl_dro.config.settings import Settings
+from icl_dro.errors import UsageError
+from icl_dro.experiment import RUNS, say
+from icl_dro.figures import table
+from icl_dro.store import checkpoints, exports, formats, snapshot
+from icl_dro.store import workdir as layout
+from icl_dro.store.provenance import provenance
+from icl_dro.store.snapshot import Snapshot
+from icl_dro.studies import STUDIES
+from icl_dro.studies.bench import Bench
+from icl_dro.training.loop import Options, train
+from icl_dro.training.step import flops_per_step
+
+RESULTS = Path("results")
+SET_BY_THE_STUDY = ("task.name", "perturbation.epsilon", "perturbation.rho")
+
+# Rough rates, for the estimate that a study prints first. The CPU's are measured on this project's
+# models; the accelerator's are a guess.
+CPU_CORE_FLOPS, CPU_STEP_OVERHEAD = 40e9, 0.005
+ACCELERATOR_FLOPS, ACCELERATOR_STEP_OVERHEAD = 50e12, 0.002
+COMPILE_SECONDS = 20
+
+
+def run(name: str, seeds: int, base: Settings, runs: Path | None) -> None:
+    """Models are trained under `runs`, unless it or `results/models` holds them already."""
+    started, origin, runs = time.monotonic(), provenance(), runs or RUNS
+    plan = planned(name, seeds, base)
+    devices.share(base.train.batch_size)
+    label = study_name(base)
+    scratch = runs / "studies" / name / label
+    with layout.claimed(scratch, base, purpose=f"the {name} study"):
+        exported = {model: _find_export(settings) for model, settings in plan.items()}
+        _announce(name, label, plan, exported, runs)
+        models = {
+            model: exports.read(folder) if folder else _train(plan[model], runs)
+            for model, folder in exported.items()
+        }
+        say("Measuring.")
+        results = {
+            "study": name,
+            **STUDIES[name].measure(Bench(base, models, scratch / "parts")),
+            "config": base.to_dict(),
+            "models": {n: snapshot.describe(m.settings, m.progress) for n, m in models.items()},
+            "seconds": {"this_command": time.monotonic() - started},
+            **origin,
+        }
+        if devices.is_main():
+            path = RESULTS / name / f"{label}.json"
+            formats.write("results", path, results)
+            figures.draw(formats.read("results", path), path.with_suffix(".png"))
+            shutil.rmtree(scratch / "parts", ignore_errors=True)
+            say(f"{table.study_summary(results)}\n\nWrote {path} and its figure.")
+
+
+def planned(name: str, seeds: int, base: Settings) -> dict[str, Settings]:
+    if name not in STUDIES:
+        raise UsageError(f"there is no study {name!r}; choose one of {', '.join(STUDIES)}")
+    if seeds < 1:
+        raise UsageError(f"study.seeds must be positive, not {seeds}")
+    for field in SET_BY_THE_STUDY:
+        if base.fields()[field] != Settings().fields()[field]:
+            raise UsageError(f"a study chooses {field} itself, so it cannot be set")
+    plan = STUDIES[name].plan(base, seeds)
+    for settings in plan.values():
+        # A study has baselines of its own, so `eval.fixed` may name any of them.
+        check(settings.updated({"eval.fixed": ""}))
+    return plan
+
+
+def _find_export(settings: Settings) -> Path | None:
+    for folder in sorted(filter(exports.is_export, RESULTS.glob("models/*"))):
+        saved, progress = exports.describe(folder)
+        if identity(saved) == identity(settings) and progress.step == settings.train.steps:
+            return folder
+    return None
+
+
+def _train(settings: Settings, runs: Path) -> Snapshot:
+    workdir = runs / run_name(settings)
+    with layout.claimed(workdir, settings):
+        if checkpoints.latest_step(workdir) < settings.train.steps:
+            say(f"Training {workdir}")
+        return train(settings, workdir, Options())
+
+
+def _announce(
+    name: str,
+    label: str,
+    plan: Mapping[str, Settings],
+    exported: Mapping[str, Path | None],
+    runs: Path,
+) -> None:
+    say(f"The {name} study ({label}) needs {len(plan)} models:")
+    total = 0.0
+    for model, settings in plan.items():
+        folder = exported[model] or runs / run_name(settings)
+        steps = 0 if exported[model] else settings.train.steps - checkpoints.latest_step(folder)
+        seconds = COMPILE_SECONDS + steps * _seconds_per_step(settings) if steps else 0
+        total += seconds
+        say(f"  {folder}: " + (f"train {steps:,} steps, {_about(seconds)}" if steps else "reuse"))
+    say(f"Training takes {_about(total)} here." if total else "There is nothing to train.")
+
+
+def _seconds_per_step(settings: Settings) -> float:
+    if devices.on_cpu():
+        rate = CPU_CORE_FLOPS * devices.cores() * jax.process_count()
+        return CPU_STEP_OVERHEAD + flops_per_step(settings) / rate
+    rate = ACCELERATOR_FLOPS * jax.device_count()
+    return ACCELERATOR_STEP_OVERHEAD + flops_per_step(settings) / rate
+
+
+def _about(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 1.5 * length:
+            return f"about {seconds / length:.0f} {unit}"
+    return "about a minute"
