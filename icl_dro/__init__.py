@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from icl_dro.errors import UsageError
     from icl_dro.store.loading import load
 
+__version__ = "0.1.0"
 __all__ = ["Baseline", "UsageError", "load"]
 
 _MODULES = {"Baseline": "baselines", "UsageError": "errors", "load": "store.loading"}

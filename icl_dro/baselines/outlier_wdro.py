@@ -6,9 +6,9 @@ mean squared distance from it, the dual program minimises over w, alpha and l1, 
     l1 sigma^2 + l2 rho + alpha + mean_i max(0, g_i - alpha) / (1 - epsilon)
     g_i = max over a = +-(-w, 1) of  min over |u| <= l2 of  u.z_i + (a - u).z0 + |a - u|^2 / 4 l1
 
-With v = z_i - z0 the inner minimum is a.z_i - l1 |v|^2 + max(0, |a - 2 l1 v| - l2)^2 / 4 l1. What is
-left is convex in d + 3 numbers. Newton's method solves it, with the maxima smoothed and a barrier
-on l1 and l2, both of which fade.
+With v = z_i - z0 the inner minimum is a.z_i - l1 |v|^2 + max(0, |a - 2 l1 v| - l2)^2 / 4 l1. What
+is left is convex in d + 3 numbers. Newton's method solves it, with the maxima smoothed and a
+barrier on l1 and l2, both of which fade.
 """
 
 import jax
@@ -22,7 +22,8 @@ from icl_dro.tasks.episode import joint
 
 NEWTON_STEPS = 24
 FIRST_SMOOTHING, LAST_SMOOTHING = 0.3, 3e-4
-STEP_SIZES = (1.0, 0.5, 0.25, 0.1, 0.03, 0.003, 0.0)
+BARRIER = 0.3
+STEP_SIZES = (1.0, 0.5, 0.2, 0.05, 0.005, 0.0)
 
 
 def outlier_wdro(
@@ -76,7 +77,7 @@ def _minimise(
         options = jnp.pad(g - alpha, ((1, 0), (0, 0)))
         excess = smoothing * jax.nn.logsumexp(options / smoothing, axis=0)
         # l1 and l2 are also held from above, since neither is bounded when sigma or rho is zero.
-        barrier = 0.02 * smoothing * (l1 - jnp.log(l1) + 0.1 * l2 - jnp.log(l2))
+        barrier = BARRIER * smoothing * (l1 - jnp.log(l1) + 0.1 * l2 - jnp.log(l2))
         return l1 * sigma**2 + l2 * rho + alpha + mass @ excess / (1 - epsilon) + barrier
 
     def newton_step(point: Array, smoothing: Array) -> tuple[Array, None]:
@@ -88,6 +89,12 @@ def _minimise(
         # Go at most nine tenths of the way to l1 = 0 or l2 = 0.
         direction /= jnp.maximum(1, (direction[-2:] / (0.9 * point[-2:])).max())
         trials = point[None] - jnp.array(STEP_SIZES)[:, None] * direction[None]
+        # As l1 nears 0, the objective becomes a narrow valley along l2 = |a|. Straight steps leave
+        # it at once, so each is also tried with the bend of |a| added to l2.
+        size = jnp.sqrt(1 + point[:-3] @ point[:-3])
+        tangent = (1 + trials[:, :-3] @ point[:-3]) / size
+        bend = jnp.sqrt(1 + (trials[:, :-3] ** 2).sum(1)) - tangent
+        trials = jnp.concatenate([trials, trials.at[:, -1].add(bend)])
         values = jax.vmap(objective, (0, None))(trials, smoothing)
         return trials[jnp.where(jnp.isnan(values), jnp.inf, values).argmin()], None
 

@@ -7,7 +7,7 @@ from jaxtyping import Array
 from icl_dro.baselines.linear import Weights, spectrum
 from icl_dro.predictor import Inputs, Labels, Mask, Predictions, Queries, Scalar, clear_masked
 
-LASSO_ITERATIONS = 120
+LASSO_ITERATIONS = 200
 BISECTIONS = 24
 
 

@@ -15,13 +15,11 @@ _PAPER_SIZE = {"task.dim": 20, "task.rows": 40}
 _FAST_RECIPE = {
     "model.name": "plain",
     "model.heads": 2,
-    "curriculum.fraction": 0.25,
     "curriculum.first_rows_share": 1.0,
     "curriculum.first_alpha": 1.0,
     "curriculum.keep_variance": True,
     "train.batch_size": 32,
     "train.optimizer": "muon",
-    "train.learning_rate": 7e-3,
     "train.warmup_steps": 50,
     "train.decay_fraction": 0.8,
     "train.clip_norm": 1.0,
@@ -30,13 +28,21 @@ _FAST_RECIPE = {
 
 PRESETS: dict[str, dict[str, Any]] = {
     "small": _FAST_RECIPE
-    | {"model.layers": 6, "model.width": 32, "model.hidden": 48, "train.steps": 6000},
+    | {
+        "model.layers": 6,
+        "model.width": 48,
+        "model.hidden": 48,
+        "curriculum.fraction": 0.1,
+        "train.learning_rate": 5e-3,
+        "train.steps": 6000,
+    },
     "large": _FAST_RECIPE
     | _PAPER_SIZE
     | {
         "model.layers": 8,
         "model.width": 64,
         "model.hidden": 64,
+        "curriculum.fraction": 0.25,
         "curriculum.first_dim_share": 0.2,
         "train.learning_rate": 4e-3,
         "train.steps": 8000,

@@ -12,9 +12,9 @@ from typing import Any
 
 import jax
 
-from icl_dro import devices
+from icl_dro import __version__, devices
 
-PACKAGES = ("icl_dro", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "ott-jax", "numpy")
+PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "ott-jax", "numpy")
 
 
 def provenance(*more_packages: str) -> dict[str, Any]:
@@ -23,7 +23,7 @@ def provenance(*more_packages: str) -> dict[str, Any]:
         "command": shlex.join(["python", *sys.orig_argv[1:]]),
         "date": datetime.date.today().isoformat(),
         "commit": commit(),
-        "versions": {"python": platform.python_version(), **versions},
+        "versions": {"python": platform.python_version(), "icl_dro": __version__, **versions},
         "hardware": {
             "processor": _processor(),
             "cores": devices.cores(),
@@ -38,8 +38,9 @@ def commit() -> str | None:
     """The commit of this checkout, with `-dirty` if the code has changed, or of a git install."""
     root = Path(__file__).parents[2]
     if not (root / ".git").exists():
-        origin = importlib.metadata.distribution("icl_dro").read_text("direct_url.json") or "{}"
-        return json.loads(origin).get("vcs_info", {}).get("commit_id")
+        installs = importlib.metadata.distributions(name="icl_dro")
+        origin = next((install.read_text("direct_url.json") for install in installs), None)
+        return json.loads(origin or "{}").get("vcs_info", {}).get("commit_id")
 
     def git(*arguments: str) -> str:
         return subprocess.run(["git", *arguments], cwd=root, capture_output=True, text=True).stdout

@@ -30,7 +30,7 @@ def plan(base: Settings, seeds: int) -> dict[str, Settings]:
 
 
 def measure(bench: Bench) -> dict[str, Any]:
-    """Cauchy keeps the settings that suit the unshifted inputs, as the models keep their weights."""
+    """Cauchy keeps the settings that suit the unshifted inputs, as models keep their weights."""
     settings = bench.models["no_dropout"].settings
     cauchy = build.baselines(settings.updated({"eval.baselines": "cauchy"}))["cauchy"]
     methods = {name: bench.method(name) for name in bench.models}

@@ -9,21 +9,18 @@ import jax
 
 from icl_dro import devices, figures
 from icl_dro.config.checks import check
-from icl_dro.config.identity import identity, run_name, study_name
+from icl_dro.config.identity import run_name, study_name
 from icl_dro.config.settings import Settings
 from icl_dro.errors import UsageError
 from icl_dro.experiment import RUNS, say
 from icl_dro.figures import table
-from icl_dro.store import checkpoints, exports, formats, snapshot
+from icl_dro.store import checkpoints, formats, snapshot
 from icl_dro.store import workdir as layout
 from icl_dro.store.provenance import provenance
-from icl_dro.store.snapshot import Snapshot
-from icl_dro.studies import STUDIES
+from icl_dro.studies import STUDIES, library
 from icl_dro.studies.bench import Bench
-from icl_dro.training.loop import Options, train
 from icl_dro.training.step import flops_per_step
 
-RESULTS = Path("results")
 SET_BY_THE_STUDY = ("task.name", "perturbation.epsilon", "perturbation.rho")
 
 # Rough rates, for the estimate that a study prints first. The CPU's are measured on this project's
@@ -41,12 +38,8 @@ def run(name: str, seeds: int, base: Settings, runs: Path | None) -> None:
     label = study_name(base)
     scratch = runs / "studies" / name / label
     with layout.claimed(scratch, base, purpose=f"the {name} study"):
-        exported = {model: _find_export(settings) for model, settings in plan.items()}
-        _announce(name, label, plan, exported, runs)
-        models = {
-            model: exports.read(folder) if folder else _train(plan[model], runs)
-            for model, folder in exported.items()
-        }
+        _announce(name, label, plan, runs)
+        models = {model: library.obtain(settings, runs) for model, settings in plan.items()}
         say("Measuring.")
         results = {
             "study": name,
@@ -57,7 +50,7 @@ def run(name: str, seeds: int, base: Settings, runs: Path | None) -> None:
             **origin,
         }
         if devices.is_main():
-            path = RESULTS / name / f"{label}.json"
+            path = library.RESULTS / name / f"{label}.json"
             formats.write("results", path, results)
             figures.draw(formats.read("results", path), path.with_suffix(".png"))
             shutil.rmtree(scratch / "parts", ignore_errors=True)
@@ -79,34 +72,18 @@ def planned(name: str, seeds: int, base: Settings) -> dict[str, Settings]:
     return plan
 
 
-def _find_export(settings: Settings) -> Path | None:
-    for folder in sorted(filter(exports.is_export, RESULTS.glob("models/*"))):
-        saved, progress = exports.describe(folder)
-        if identity(saved) == identity(settings) and progress.step == settings.train.steps:
-            return folder
-    return None
-
-
-def _train(settings: Settings, runs: Path) -> Snapshot:
-    workdir = runs / run_name(settings)
-    with layout.claimed(workdir, settings):
-        if checkpoints.latest_step(workdir) < settings.train.steps:
-            say(f"Training {workdir}")
-        return train(settings, workdir, Options())
-
-
 def _announce(
     name: str,
     label: str,
     plan: Mapping[str, Settings],
-    exported: Mapping[str, Path | None],
     runs: Path,
 ) -> None:
     say(f"The {name} study ({label}) needs {len(plan)} models:")
     total = 0.0
-    for model, settings in plan.items():
-        folder = exported[model] or runs / run_name(settings)
-        steps = 0 if exported[model] else settings.train.steps - checkpoints.latest_step(folder)
+    for settings in plan.values():
+        exported = library.find_export(settings)
+        folder = exported or runs / run_name(settings)
+        steps = 0 if exported else settings.train.steps - checkpoints.latest_step(folder)
         seconds = COMPILE_SECONDS + steps * _seconds_per_step(settings) if steps else 0
         total += seconds
         say(f"  {folder}: " + (f"train {steps:,} steps, {_about(seconds)}" if steps else "reuse"))
