@@ -1,0 +1,223 @@
+"""Each baseline beside an implementation that shares no code with it."""
+
+import itertools
+
+import cvxpy as cp
+import jax
+import numpy as np
+import pytest
+import scipy.optimize
+import scipy.stats
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Lasso, LinearRegression, Ridge
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.neighbors import KNeighborsRegressor
+
+from icl_dro.baselines import kernel, linear, moments, network, regularised, reweighted, trimmed
+from icl_dro.baselines.outlier_wdro import outlier_wdro
+
+ROWS, DIM = 14, 5
+
+
+def make(case, seed=0):
+    """A context with two outliers, as (x, y), and the same rows padded and masked to one shape."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(ROWS, DIM)) * rng.uniform(0.4, 1.2, DIM) + rng.normal(size=DIM)
+    if case == "repeated":
+        x = x[np.arange(ROWS) % 4]
+    y = x @ rng.normal(size=DIM) + 0.5 * rng.normal(size=ROWS)
+    y[[1, 6]] += [9, -7]
+    mask = np.arange(ROWS) < (3 if case == "wide" else ROWS)
+    return x[mask], y[mask], (x.astype("f4"), y.astype("f4"), mask)
+
+
+@pytest.fixture(params=["tall", "wide", "repeated"])
+def context(request):
+    return make(request.param)
+
+
+QUERIES = np.random.default_rng(1).normal(size=(DIM, DIM)).astype("f4")
+
+
+def predictions(baseline, padded, queries=QUERIES, **settings):
+    x, y, mask = padded
+    return np.asarray(jax.jit(baseline)(x, y, queries, mask, **settings), float)
+
+
+def weights(baseline, padded, **settings):
+    return predictions(baseline, padded, np.eye(DIM, dtype="f4"), **settings)
+
+
+def solve(objective, constraints=()):
+    return cp.Problem(cp.Minimize(objective), constraints).solve(solver=cp.CLARABEL)
+
+
+def test_ols(context):
+    x, y, padded = context
+    expected = LinearRegression(fit_intercept=False).fit(x, y).coef_
+    np.testing.assert_allclose(weights(linear.ols, padded), expected, atol=1e-3)
+
+
+def test_ridge(context):
+    x, y, padded = context
+    expected = Ridge(0.3, fit_intercept=False).fit(x, y).coef_
+    np.testing.assert_allclose(weights(linear.ridge, padded, penalty=0.3), expected, atol=1e-3)
+
+
+def test_averaging(context):
+    x, y, padded = context
+    expected = np.mean([row * label for row, label in zip(x, y, strict=True)], axis=0)
+    np.testing.assert_allclose(weights(linear.averaging, padded), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("penalty", [0.1, 1.0, 10.0])
+def test_lasso(context, penalty):
+    x, y, padded = context
+    outside = Lasso(penalty / len(y), fit_intercept=False, tol=1e-12, max_iter=10**6).fit(x, y)
+    found = weights(regularised.lasso, padded, penalty=penalty)
+    np.testing.assert_allclose(found, outside.coef_, atol=0.01)
+
+
+@pytest.mark.parametrize("rho", [0.01, 0.3, 1.0, 20.0])
+@pytest.mark.parametrize("labels_move", [False, True])
+def test_wassdro(context, rho, labels_move):
+    x, y, padded = context
+    w = cp.Variable(DIM)
+    size = cp.norm(cp.hstack([w, np.ones(1)]) if labels_move else w)
+    solve(cp.norm(y - x @ w) / np.sqrt(len(y)) + rho * size)
+    baseline = regularised.wassdro_joint if labels_move else regularised.wassdro
+    np.testing.assert_allclose(weights(baseline, padded, rho=rho), w.value, atol=3e-3)
+
+
+def test_huber(context):
+    x, y, padded = context
+    w = cp.Variable(DIM)
+    solve(cp.sum(cp.huber(y - x @ w, 1.0)) + 0.3 * cp.sum_squares(w))
+    found = weights(reweighted.huber, padded, penalty=0.3, scale=1.0)
+    np.testing.assert_allclose(found, w.value, atol=0.02)
+
+
+def test_cauchy_is_no_worse_than_scipy(context):
+    x, y, padded = context
+
+    def objective(w):
+        return np.log1p((y - x @ w) ** 2).sum() + 0.3 * w @ w
+
+    outside = scipy.optimize.minimize(objective, Ridge(0.3, fit_intercept=False).fit(x, y).coef_)
+    found = weights(reweighted.cauchy, padded, penalty=0.3, scale=1.0)
+    assert objective(found) <= outside.fun * 1.001
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_lts_finds_the_subset_that_enumeration_does(seed):
+    x, y, padded = make("tall", seed)
+
+    def objective(w):
+        return np.sort((y - x @ w) ** 2)[:12].sum() + 0.3 * w @ w
+
+    subsets = map(list, itertools.combinations(range(ROWS), 12))
+    best = min(objective(Ridge(0.3, fit_intercept=False).fit(x[s], y[s]).coef_) for s in subsets)
+    found = weights(trimmed.least_trimmed_squares, padded, penalty=0.3, trim=0.15)
+    assert objective(found) <= best * 1.001
+
+
+@pytest.mark.parametrize(("rho", "epsilon", "slack"), [(0.1, 0.15, 0.2), (0.5, 0.05, 2.0)])
+def test_outlier_wdro_reaches_the_optimum_of_the_conic_program(context, rho, epsilon, slack):
+    x, y, padded = context
+    z, k = np.column_stack([x, y]), len(y)
+    centre = np.median(z, axis=0)
+    near = np.clip((1 - epsilon) * k - np.arange(k), 0, 1)
+    bound = (1 + slack) * np.average(np.sort(((z - centre) ** 2).sum(1)), weights=near)
+
+    def optimum(w):
+        a, g, alpha = cp.hstack([-w, np.ones(1)]), cp.Variable(k), cp.Variable()
+        l1, l2, constraints = cp.Variable(nonneg=True), cp.Variable(nonneg=True), []
+        for i, sign in itertools.product(range(k), (1, -1)):
+            u = cp.Variable(DIM + 1)
+            rest = sign * a - u
+            inner = u @ z[i] + rest @ centre + cp.quad_over_lin(rest, 4 * l1)
+            constraints += [g[i] >= inner, cp.norm(u) <= l2]
+        tail = alpha + cp.sum(cp.pos(g - alpha)) / k / (1 - epsilon)
+        return solve(l1 * bound + l2 * rho + tail, constraints)
+
+    found = weights(outlier_wdro, padded, rho=rho, epsilon=epsilon, slack=slack)
+    assert optimum(found) == pytest.approx(optimum(cp.Variable(DIM)), rel=5e-3)
+
+
+def gram(a, b, bandwidth):
+    return rbf_kernel(a, b, gamma=1 / (2 * DIM * bandwidth**2))
+
+
+def test_kernel_ridge(context):
+    x, y, padded = context
+    outside = KernelRidge(0.2, kernel="rbf", gamma=1 / (2 * DIM * 0.8**2)).fit(x, y)
+    found = predictions(kernel.kernel_ridge, padded, penalty=0.2, bandwidth=0.8)
+    np.testing.assert_allclose(found, outside.predict(QUERIES), atol=1e-3)
+
+
+def test_kernel_regression(context):
+    x, y, padded = context
+    dual = LinearRegression(fit_intercept=False).fit(gram(x, x, 0.5), y).coef_
+    found = predictions(kernel.kernel_regression, padded, bandwidth=0.5)
+    np.testing.assert_allclose(found, gram(QUERIES, x, 0.5) @ dual, atol=2e-3)
+
+
+def test_kernel_averaging(context):
+    x, y, padded = context
+    found = predictions(kernel.kernel_averaging, padded, bandwidth=0.8)
+    np.testing.assert_allclose(found, (gram(QUERIES, x, 0.8) * y).mean(1), atol=1e-4)
+
+
+def test_robust_kernel_ridge_is_no_worse_than_scipy():
+    x, y, padded = make("tall")
+    k = gram(x, x, 1.0)
+
+    def objective(fitted):
+        return 4 * np.log1p((y - fitted) ** 2 / 4).sum() + 0.3 * fitted @ np.linalg.solve(k, fitted)
+
+    outside = scipy.optimize.minimize(objective, k @ np.linalg.solve(k + 0.3 * np.eye(ROWS), y))
+    found = predictions(kernel.robust_kernel_ridge, padded, padded[0], penalty=0.3, scale=2.0)
+    assert objective(found) <= outside.fun * 1.002
+
+
+def test_nearest_neighbours():
+    x, y, padded = make("tall")
+    expected = KNeighborsRegressor(3).fit(x, y).predict(QUERIES)
+    np.testing.assert_allclose(predictions(kernel.nearest_neighbours, padded), expected, atol=1e-5)
+
+
+def test_fitted_network_is_no_worse_than_scipy():
+    x, y, (x32, y32, mask) = make("tall")
+    with_one = np.column_stack([x, np.ones(ROWS)])
+
+    def objective(hidden, output):
+        fitted = np.maximum(with_one @ hidden, 0) @ output
+        return ((y - fitted) ** 2).sum() + (hidden**2).sum() + (output**2).sum()
+
+    def flat_objective(p):
+        return objective(p[network.UNITS :].reshape(DIM + 1, -1), p[: network.UNITS])
+
+    def outside(seed):
+        start = np.random.default_rng(seed).normal(size=(DIM + 2) * network.UNITS) / 3
+        return scipy.optimize.minimize(flat_objective, start, method="L-BFGS-B").fun
+
+    found = jax.jit(network.fit)(x32, y32, mask.astype("f4"), 1.0)
+    assert objective(*map(np.asarray, found)) <= 1.02 * np.mean([outside(s) for s in range(3)])
+
+
+@pytest.mark.parametrize("rows", [11, 14])
+def test_moment_estimators(rows):
+    _, _, (x, _, _) = make("tall")
+    x[3] += 20
+    mask, seen = np.arange(ROWS) < rows, x[:rows].astype(float)
+    deviations = seen - seen.mean(0)
+    by_entry = np.take_along_axis(seen, np.argsort(abs(deviations), axis=0)[:-2], axis=0)
+    by_norm = seen[np.argsort(np.linalg.norm(deviations, axis=1))[:-2]]
+    mad = scipy.stats.median_abs_deviation(seen, scale="normal")
+    for estimator, expected in {
+        moments.averaging: (seen.mean(0), seen.std(0)),
+        moments.entry_trim: (by_entry.mean(0), by_entry.std(0)),
+        moments.norm_trim: (by_norm.mean(0), by_norm.std(0)),
+        moments.median_mad: (np.median(seen, 0), mad),
+    }.items():
+        np.testing.assert_allclose(jax.jit(estimator)(x, mask), np.hstack(expected), atol=1e-4)
