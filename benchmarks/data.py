@@ -1,0 +1,36 @@
+"""The share of a `large` step that goes to making W data."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from benchmarks.step import matrix_product_flops
+from benchmarks.timing import Trainer, seconds, stock
+from icl_dro import devices
+from icl_dro.training.step import flops_per_step, make_sampler
+
+
+def measure() -> dict[str, Any]:
+    settings = stock("large", "w")
+    trainer = Trainer(settings, first_step=settings.train.steps // 2)
+    sample = make_sampler(settings)
+
+    def data_alone(total: Array, first_step: Array) -> Array:
+        examples = devices.own_examples(settings.train.batch_size)
+        episodes = sample(jnp.uint32(0), first_step + jnp.arange(trainer.block), examples)
+        return total + devices.mean(sum(leaf.sum() for leaf in jax.tree.leaves(episodes)))
+
+    program, first = devices.replicated(data_alone), np.int32(trainer.step)
+    data = seconds(lambda: program(np.zeros((), np.float32), first), per=trainer.block)
+    step = seconds(trainer.advance, per=trainer.block)
+    rate = flops_per_step(settings) / step["median"]
+    return {
+        "data_seconds": data,
+        "step_seconds": step,
+        "share": data["median"] / step["median"],
+        "flops": rate,
+        "share_of_matrix_product": rate / matrix_product_flops(),
+    }

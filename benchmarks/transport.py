@@ -1,0 +1,65 @@
+"""Sinkhorn against exact assignment: time, transport cost, and the error of a model of each."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from benchmarks.timing import seconds, stock
+from icl_dro.config import build
+from icl_dro.evaluation.curves import measure as measure_errors
+from icl_dro.evaluation.errors import Method
+from icl_dro.experiment import RUNS
+from icl_dro.perturbations.ball import Ball
+from icl_dro.perturbations.wasserstein import SOLVERS, destinations
+from icl_dro.store.loading import bound
+from icl_dro.studies import library
+from icl_dro.tasks.episode import joint
+
+BATCH = 64
+
+
+def measure() -> dict[str, Any]:
+    return _solvers() | {"small_w_error": _models()}
+
+
+def _solvers() -> dict[str, Any]:
+    """One batch at the paper's size. Cost is the mean squared move, over SciPy's optimum."""
+    problem = build.problem(stock("paper", "clean"))
+    keys = jax.random.split(jax.random.key(0), 2 * BATCH)
+    episodes = jax.jit(jax.vmap(problem.sample))(keys)
+    source, target = np.split(np.asarray(jax.vmap(joint)(episodes.x, episodes.y)), 2)
+
+    def with_scipy() -> list[float]:
+        costs = (cdist(a, b, "sqeuclidean") for a, b in zip(source, target, strict=True))
+        return [cost[linear_sum_assignment(cost)].mean() for cost in costs]
+
+    def move(solver: str, key: Array, a: Array, b: Array) -> Array:
+        return destinations(key, a, b, jnp.ones(problem.rows, bool), Ball(solver=solver)) - a
+
+    times, excess = {"scipy_loop": seconds(with_scipy, 20)}, {}
+    for solver in SOLVERS:
+        program = jax.jit(jax.vmap(functools.partial(move, solver)))
+        run = functools.partial(program, keys[:BATCH], source, target)
+        times[solver] = seconds(run, 20)
+        ratios = np.square(np.asarray(run(), float)).sum(2).mean(1) / with_scipy() - 1
+        excess[solver] = {"mean": ratios.mean(), "standard_error": ratios.std() / BATCH**0.5}
+    return {"seconds_per_batch": times, "excess_cost": excess}
+
+
+def _models() -> dict[str, Any]:
+    """A model trained with each solver, all tested on the exact perturbation."""
+    exact = stock("small", "w")
+    runs = {solver: exact.updated({"perturbation.solver": solver}) for solver in SOLVERS}
+    methods = {solver: Method(bound(library.obtain(run, RUNS))) for solver, run in runs.items()}
+    last, protocol = np.array([exact.task.rows - 1]), exact.eval
+    tally = measure_errors(build.problem(exact), methods, last, protocol.tasks, protocol.seed)
+    return {
+        solver: {"error": tally.band(solver), "over_exact": tally.band(solver, minus=["exact"])}
+        for solver in SOLVERS
+    }
