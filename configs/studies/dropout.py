@@ -1,0 +1,14 @@
+"""Section 5's claim that attention dropout helps when the inputs shift.
+
+    python -m icl_dro.main --config=configs/studies/dropout.py[:large|:paper]
+
+`docs/reproduction.md` has the result and the run time.
+"""
+
+from ml_collections import ConfigDict
+
+from icl_dro import config
+
+
+def get_config(preset: str = "small") -> ConfigDict:
+    return config.study("dropout", preset, seeds=2 if preset == "small" else 1)
