@@ -1,4 +1,4 @@
-"""From the command to the first finished step of `small`, with and without the compilation cache."""
+"""From the command to the first step of `small`, with and without the compilation cache."""
 
 import os
 import subprocess

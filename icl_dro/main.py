@@ -90,8 +90,14 @@ def _path(text: str | None) -> Path | None:
 def _parse(argv: list[str]) -> list[str]:
     """absl and ml-collections report a bad flag in many lines, of which the first names it."""
     try:
-        return FLAGS(argv)
-    except (flags.Error, AttributeError, KeyError, OSError, TypeError, ValueError) as error:
+        rest = FLAGS(argv)
+        if FLAGS.config is not None:
+            FLAGS.config.to_dict()  # A config file that did not open fails only when it is used.
+        return rest
+    except OSError as error:
+        name = config_flags.get_config_filename(FLAGS["config"])
+        raise UsageError(f"cannot read the config file {name}") from error
+    except (flags.Error, AttributeError, KeyError, TypeError, ValueError) as error:
         raise UsageError(str(error).strip("'\"").splitlines()[0]) from error
 
 

@@ -32,8 +32,8 @@ COMPILE_SECONDS = 20
 
 def run(name: str, seeds: int, base: Settings, runs: Path | None) -> None:
     """Models are trained under `runs`, unless it or `results/models` holds them already."""
-    started, origin, runs = time.monotonic(), provenance(), runs or RUNS
     plan = planned(name, seeds, base)
+    started, origin, runs = time.monotonic(), provenance(), runs or RUNS
     devices.share(base.train.batch_size)
     label = study_name(base)
     scratch = runs / "studies" / name / label

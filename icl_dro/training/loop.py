@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import signal
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -100,7 +101,8 @@ class _Run:
             initial=progress.step,
             unit="step",
             smoothing=0.05,
-            mininterval=0.5,
+            # In a log file, every update stays as a line of its own.
+            mininterval=0.5 if sys.stderr.isatty() else 30,
             disable=not devices.is_main(),
         )
 
