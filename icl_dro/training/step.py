@@ -5,8 +5,9 @@ resumed run, and a run on any number of devices, sees the same data.
 """
 
 import dataclasses
+import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -23,7 +24,8 @@ from icl_dro.tasks.episode import Episode
 from icl_dro.training import optimizer
 
 FLOPS_PER_CPU_CALL = 3e10
-MOST_STEPS_PER_CALL = 100
+FLOPS_PER_CPU_PASS = 4e10
+FEWEST_STEPS_PER_CALL, MOST_STEPS_PER_CALL = 3, 100
 METRICS = (
     "loss",
     "mean_error",
@@ -79,7 +81,7 @@ def steps_per_call(settings: Settings) -> int:
     if settings.train.steps_per_call:
         return settings.train.steps_per_call
     affordable = FLOPS_PER_CPU_CALL / flops_per_step(settings) if devices.on_cpu() else np.inf
-    return int(np.clip(affordable, 1, MOST_STEPS_PER_CALL))
+    return int(np.clip(affordable, FEWEST_STEPS_PER_CALL, MOST_STEPS_PER_CALL))
 
 
 def make_sampler(settings: Settings) -> Callable[[Array, Array, Array], Episode]:
@@ -96,6 +98,7 @@ def make_sampler(settings: Settings) -> Callable[[Array, Array, Array], Episode]
 def make_step(settings: Settings) -> Callable[[State, Call], tuple[State, Report]]:
     """The pmapped program. It takes over the memory of the state that it is given."""
     train, block = settings.train, steps_per_call(settings)
+    parts = _parts_per_step(settings)
     prior, sample = build.problem(settings).prior, make_sampler(settings)
     model = dataclasses.replace(build.model(settings), bfloat16=_uses_bfloat16(settings))
 
@@ -108,9 +111,8 @@ def make_step(settings: Settings) -> Callable[[State, Call], tuple[State, Report
         return losses.mean(), errors.mean(where=episodes.rows)
 
     def one_step(state: State, step: Array, episodes: Episode, keys: Array) -> tuple[State, dict]:
-        (loss, error), grads = jax.value_and_grad(batch_loss, has_aux=True)(
-            state.params, episodes, keys
-        )
+        gradient = functools.partial(jax.value_and_grad(batch_loss, has_aux=True), state.params)
+        (loss, error), grads = _mean_over_parts(gradient, parts, episodes, keys)
         grads = devices.mean(grads)
         rate = optimizer.learning_rate(train, step)
         metrics = {
@@ -159,6 +161,26 @@ def sequence_loss(
     """
     weights = jnp.where(rows, (1.0 + jnp.arange(len(errors))) ** train.length_power, 0)
     return (weights * errors).sum() / weights.sum()
+
+
+def _parts_per_step(settings: Settings) -> int:
+    """A CPU takes a large model's batch in parts, whose activations stay nearer to its caches."""
+    share = devices.share(settings.train.batch_size)
+    needed = flops_per_step(settings) / jax.device_count() / FLOPS_PER_CPU_PASS
+    divisors = [n for n in range(1, share + 1) if share % n == 0]
+    return next((n for n in divisors if n >= needed or not devices.on_cpu()), share)
+
+
+def _mean_over_parts(function: Callable[..., Any], parts: int, *batch: Any) -> Any:
+    if parts == 1:
+        return function(*batch)
+    split = jax.tree.map(lambda a: a.reshape(parts, -1, *a.shape[1:]), batch)
+    shapes = jax.eval_shape(function, *jax.tree.map(lambda a: a[0], split))
+
+    def add(total: Any, part: Any) -> tuple[Any, None]:
+        return optax.tree.add_scale(total, 1 / parts, function(*part)), None
+
+    return jax.lax.scan(add, optax.tree.zeros_like(shapes), split)[0]
 
 
 def _example_key(
