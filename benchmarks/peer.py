@@ -4,7 +4,7 @@ host, and SciPy's assignment. It draws from the same law as the project, in whol
 
 import numpy as np
 import torch
-from jaxtyping import Float
+from jaxtyping import ArrayLike, Float
 from scipy.optimize import linear_sum_assignment
 from transformers import GPT2Config, GPT2Model
 
@@ -90,7 +90,7 @@ class Trainer:
         return loss.item()
 
     def predict_last(
-        self, x: Float[np.ndarray, "tasks n d"], y: Float[np.ndarray, "tasks n"]
+        self, x: Float[ArrayLike, "tasks n d"], y: Float[ArrayLike, "tasks n"]
     ) -> Float[np.ndarray, " tasks"]:
         self.model.eval()
         with torch.no_grad():

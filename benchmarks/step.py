@@ -1,5 +1,6 @@
 """One step of the paper's GPT-2 with its data, here and in PyTorch, and the FLOP/s it achieves."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -31,7 +32,7 @@ def matrix_product_flops() -> float:
 def _step(kind: str, with_peer: bool, peak: float) -> dict[str, Any]:
     settings = stock("paper", kind)
     ours = Trainer(settings, first_step=settings.train.steps // 2)
-    sides = {"icl_dro": (ours.advance, ours.block)}
+    sides: dict[str, tuple[Callable[[], object], int]] = {"icl_dro": (ours.advance, ours.block)}
     if with_peer:
         from benchmarks import peer
 

@@ -32,7 +32,7 @@ def start(
     arguments. XLA spreads small operations poorly over cores, so by default each core of a lone
     process becomes a device, as far as the batch can be shared.
     """
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "icl_dro"
         jax.config.update("jax_compilation_cache_dir", str(cache))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
@@ -43,7 +43,7 @@ def start(
         os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=1 {flags}"
 
     distributed = coordinator is not None or int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1
-    already_chosen = jax.config.jax_num_cpu_devices > 0 or (
+    already_chosen = jax.config.values["jax_num_cpu_devices"] > 0 or (
         "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
     )
     if cpu_devices is None and not (distributed or already_chosen):

@@ -56,7 +56,7 @@ def sinkhorn_plan(
         max_iterations=SINKHORN_ITERATIONS,
     )
     logits = jnp.where(rows[None], (solution.g[None] - cost) / regularisation, -jnp.inf)
-    return Plan(logits, solution.converged)
+    return Plan(logits, jnp.asarray(solution.converged))
 
 
 def _centred_cost(

@@ -7,6 +7,6 @@ prepare test
 cd "$root"
 ruff check .
 ruff format --check --quiet .
-lint-imports
+lint-imports --no-logo
 mypy
 pytest --numprocesses=2 --dist=worksteal "$@"

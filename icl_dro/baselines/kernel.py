@@ -25,7 +25,8 @@ def gaussian(a: Queries, b: Points, bandwidth: Scalar) -> Float[Array, "q m"]:
 
 def arc_cosine(a: Queries, b: Points, bandwidth: Scalar) -> Float[Array, "q m"]:
     """At bandwidth 1, the ReLU class's covariance over d (Cho and Saul 2009)."""
-    norms = jnp.sqrt(jnp.outer(*(1 + (p**2).sum(1) / bandwidth**2 for p in (a, b))))
+    norm_a, norm_b = (jnp.sqrt(1 + (p**2).sum(1) / bandwidth**2) for p in (a, b))
+    norms = jnp.outer(norm_a, norm_b)
     cosine = jnp.clip((1 + a @ b.T / bandwidth**2) / norms, -1 + 1e-7, 1 - 1e-7)
     shape = jnp.sqrt(1 - cosine**2) + (jnp.pi - jnp.arccos(cosine)) * cosine
     return norms * shape / (jnp.pi * a.shape[1])

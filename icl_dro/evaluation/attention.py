@@ -29,9 +29,10 @@ def detection(model: Trained, problem: Problem, tasks: int, seed: int) -> dict[s
     first with a clean first row and at least two replaced ones.
     """
     statistics = devices.over_examples(_statistics)
-    tally, example = Tally(), {}
+    tally = Tally()
+    example: dict[str, Any] = {}
     for batch in episode_batches(problem, seed, Stream.EVALUATION, tasks):
-        values, replaced = statistics(model, batch), batch.replaced[:, :-1]
+        values, replaced = statistics(model, batch), np.asarray(batch.replaced)[:, :-1]
         # The bootstrap resamples whole batches, since an AUC compares tasks with one another.
         tally.add(
             {name: auc(values[name][..., 1:], replaced[:, 1:]).reshape(1, -1) for name in values}

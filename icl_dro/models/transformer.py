@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -73,7 +74,7 @@ class Transformer:
     ) -> Float[Array, "k ..."]:
         """For each row, the prediction at its x from the rows before it."""
         sequence, answers = self.layout.prefixes(x, y)
-        return _Network(self).apply(_variables(params), sequence, dropout_key)[answers]
+        return self._apply(params, sequence, dropout_key)[answers]
 
     def masked_prefixes(
         self, params: Params, x: Inputs, y: Labels, mask: Mask
@@ -85,9 +86,7 @@ class Transformer:
         self, params: Params, x: Inputs, y: Labels, x_query: Queries, mask: Mask
     ) -> Float[Array, "q ..."]:
         def one_pass(queries: Array) -> Array:
-            outputs = _Network(self).apply(
-                _variables(params), self.layout.prompt(x, y, queries, mask)
-            )
+            outputs = self._apply(params, self.layout.prompt(x, y, queries, mask))
             return outputs[len(outputs) - len(queries) :]
 
         count = len(x_query)
@@ -103,8 +102,12 @@ class Transformer:
         self, params: Params, x: Inputs, y: Labels, x_query: Queries, mask: Mask
     ) -> dict[str, Array]:
         sequence = self.layout.prompt(x, y, x_query, mask)
-        _, state = _Network(self).apply(_variables(params), sequence, mutable="intermediates")
+        _, state = self._apply(params, sequence, mutable="intermediates")
         return {"attention": state["intermediates"]["blocks"]["attention"]["weights"][0]}
+
+    def _apply(self, params: Params, *arguments: Any, **options: Any) -> Any:
+        variables = {"params": traverse_util.unflatten_dict(params, sep="/")}
+        return _Network(self).apply(variables, *arguments, **options)
 
 
 class _Network(nn.Module):
@@ -149,7 +152,3 @@ class _Network(nn.Module):
             return scale * outputs[:, 0]
         mean, sd = jnp.split(outputs, 2, axis=1)
         return jnp.concatenate([mean, nn.softplus(sd)], axis=1)
-
-
-def _variables(params: Params) -> dict:
-    return {"params": traverse_util.unflatten_dict(params, sep="/")}

@@ -40,5 +40,7 @@ def parse(document: Mapping[str, Any]) -> tuple[Settings, Progress]:
     """The inverse of `describe`."""
     settings = Settings.from_dict(document["config"])
     check_values(settings)
-    fields = {n: tuple(v) if isinstance(v, list) else v for n, v in document["training"].items()}
+    fields: dict[str, Any] = {
+        n: tuple(v) if isinstance(v, list) else v for n, v in document["training"].items()
+    }
     return settings, Progress(**fields)

@@ -22,7 +22,7 @@ SHIFTS = {
 
 
 def plan(base: Settings, seeds: int) -> dict[str, Settings]:
-    models = {}
+    models: dict[str, Settings] = {}
     for name, rate in RATES.items():
         settings = variant(base, "linear", "tv").updated({"model.dropout": rate})
         models |= with_seeds(name, settings, seeds)

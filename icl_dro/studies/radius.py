@@ -11,7 +11,7 @@ BASELINES = ("ridge", "cauchy", "oracle")
 
 
 def plan(base: Settings, seeds: int) -> dict[str, Settings]:
-    models = {}
+    models: dict[str, Settings] = {}
     for kind in KINDS:
         models |= with_seeds(f"model_{kind}", variant(base, "linear", kind), seeds)
         for label, strength in STRENGTHS.items():
