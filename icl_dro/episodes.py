@@ -5,7 +5,7 @@ import enum
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Int, PRNGKeyArray
+from jaxtyping import Array, Integer, PRNGKeyArray
 
 from icl_dro.perturbations import tvw
 from icl_dro.perturbations.ball import Ball, Perturbation
@@ -24,7 +24,7 @@ class Stream(enum.IntEnum):
     TUNING = 4
 
 
-def stream_key(seed: int | Int[Array, ""], stream: Stream) -> PRNGKeyArray:
+def stream_key(seed: int | Integer[Array, ""], stream: Stream) -> PRNGKeyArray:
     return jax.random.fold_in(jax.random.key(seed), int(stream))
 
 

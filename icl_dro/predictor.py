@@ -23,7 +23,7 @@ Labels = Float[Array, " k"]
 Queries = Float[Array, "q d"]
 Mask = Bool[Array, " k"]
 Predictions = Float[Array, " q"]
-Scalar = int | float | Float[Array, ""]
+Scalar = float | Float[Array, ""]
 
 
 def as_predictor(function: Predictor) -> Predictor:

@@ -35,6 +35,7 @@ def assignment(
     return targets[jnp.argsort(sources)]
 
 
+@jax.numpy_rank_promotion("allow")  # ott relies on it.
 def sinkhorn_plan(
     source: Float[Array, "n D"],
     target: Float[Array, "n D"],

@@ -1,11 +1,16 @@
 # shellcheck shell=bash
-# Sourced by the other scripts. `prepare [EXTRA]` makes .venv if it is missing, installs the project
+# Sourced by the other scripts. `prepare EXTRA` makes .venv if it is missing, installs the project
 # there at the tested versions, and puts it first on the PATH. It is quick when nothing has changed.
+# With INSTALL=0 it installs nothing, and uses .venv, or else the Python on the PATH, as it is.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 prepare() {
   local venv=$root/.venv extras=${1:-} python=${PYTHON:-python3} wanted stamp
+  if [[ ${INSTALL:-1} == 0 ]]; then
+    export PATH=$venv/bin:$PATH
+    return
+  fi
   if nvidia-smi -L >/dev/null 2>&1; then
     extras=${extras:+$extras,}cuda
   fi

@@ -6,16 +6,14 @@
 # It runs the numerical tests, the step benchmark, the scaling over several GPUs, and as much of a
 # long `large` TV run as fits. FOLDER (results/benchmarks) gets gpu.json, and the run's export and
 # results in gpu_large_tv/. If that export is unfinished, the next check carries on from it.
-# Flags go to the run. BUDGET is the time in seconds. INSTALL=0 uses the Python on the PATH as it is.
+# Flags go to the run. BUDGET is the time in seconds. INSTALL=0 installs nothing.
 set -euo pipefail
 # shellcheck source=launch/environment.sh
 source "$(dirname "$0")/environment.sh"
 folder=$(realpath -m "${1:-$root/results/benchmarks}")
 platform=${PLATFORM:-gpu}
 cd "$root"
-if [[ ${INSTALL:-1} == 1 ]]; then
-  prepare test
-fi
+prepare test
 SECONDS=0
 
 # Tests start processes of their own, and each would otherwise claim most of the GPU's memory.

@@ -3,5 +3,5 @@
 set -euo pipefail
 # shellcheck source=launch/environment.sh
 source "$(dirname "$0")/environment.sh"
-prepare
+prepare ""
 exec python -m icl_dro.main "$@"

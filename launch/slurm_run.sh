@@ -21,7 +21,7 @@ cd "${SLURM_SUBMIT_DIR:-.}"
 # shellcheck source=launch/environment.sh
 source launch/environment.sh
 # The jobs of an array start together, and only one may install.
-{ flock 9 && prepare; } 9>>.venv.lock
+{ flock 9 && prepare ""; } 9>>.venv.lock
 
 # On preemption Slurm sends SIGTERM to this shell too, and requeues the job itself. The shell must
 # outlive the processes while they save.

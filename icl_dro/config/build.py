@@ -48,27 +48,29 @@ def model(settings: Settings) -> Transformer:
 
 
 def baselines(settings: Settings) -> dict[str, Baseline]:
-    """The baselines that `eval.baselines` names, with the values of `eval.fixed`."""
+    """The baselines that `eval.baselines` or `eval.fixed` names, with the latter's values."""
     known = built_in(settings.task.name, settings.perturbation.epsilon)
-    chosen = {}
-    for name in _items(settings.eval.baselines) or usual(settings.task.name):
-        component = _resolve("eval.baselines", name, known)
-        chosen[name] = component if isinstance(component, Baseline) else Baseline(component)
 
+    def find(field: str, name: str) -> Baseline:
+        component = _resolve(field, name, known)
+        return component if isinstance(component, Baseline) else Baseline(component)
+
+    names = _items(settings.eval.baselines) or usual(settings.task.name)
+    chosen = {name: find("eval.baselines", name) for name in names}
     for item in _items(settings.eval.fixed):
         path, _, text = item.partition("=")
         name, _, setting = path.strip().rpartition(".")
-        if name not in chosen or setting not in chosen[name].defaults():
-            offered = ", ".join(f"{n}.{s}" for n, b in chosen.items() for s in b.defaults())
-            raise UsageError(f"eval.fixed names {path!r}, but the settings are: {offered}")
+        baseline = chosen.get(name) or find("eval.fixed", name)
+        if setting not in baseline.defaults():
+            offered = ", ".join(baseline.defaults()) or "none"
+            raise UsageError(f"eval.fixed names {path!r}, but {name}'s settings are: {offered}")
         try:
             value = float(text)
         except ValueError:
             value = math.nan
         if not 0 < value < math.inf:
             raise UsageError(f"eval.fixed must give {path} a positive number, not {text!r}")
-        fixed = (*chosen[name].fixed, (setting, value))
-        chosen[name] = dataclasses.replace(chosen[name], fixed=fixed)
+        chosen[name] = dataclasses.replace(baseline, fixed=(*baseline.fixed, (setting, value)))
     return chosen
 
 

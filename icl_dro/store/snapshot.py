@@ -15,7 +15,7 @@ class Progress:
     seconds: float = 0.0
     """Spent on steps alone, over all the processes that resumed one another."""
     compile_seconds: float = 0.0
-    history: tuple[dict[str, int | float], ...] = ()
+    history: tuple[dict[str, float], ...] = ()
     """The step, the seconds and the error at each evaluation during training."""
     optimizer_restarts: tuple[int, ...] = ()
     """The steps at which training carried on from an export, which holds no optimiser state."""

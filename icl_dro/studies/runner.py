@@ -67,8 +67,7 @@ def planned(name: str, seeds: int, base: Settings) -> dict[str, Settings]:
             raise UsageError(f"a study chooses {field} itself, so it cannot be set")
     plan = STUDIES[name].plan(base, seeds)
     for settings in plan.values():
-        # A study has baselines of its own, so `eval.fixed` may name any of them.
-        check(settings.updated({"eval.fixed": ""}))
+        check(settings)
     return plan
 
 

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from icl_dro import devices
 from icl_dro.config import build
@@ -183,9 +183,7 @@ def _mean_over_parts(function: Callable[..., Any], parts: int, *batch: Any) -> A
     return jax.lax.scan(add, optax.tree.zeros_like(shapes), split)[0]
 
 
-def _example_key(
-    seed: Int[Array, ""] | Array, stream: Stream, step: Array, example: Array
-) -> PRNGKeyArray:
+def _example_key(seed: Array, stream: Stream, step: Array, example: Array) -> PRNGKeyArray:
     return jax.random.fold_in(jax.random.fold_in(stream_key(seed, stream), step), example)
 
 

@@ -113,7 +113,7 @@ def test_bfloat16_stays_close_to_float32(predict):
 
 
 def test_dropout_masks_are_independent_coin_flips():
-    ones = np.ones((400, 500), "f4")
+    ones = jax.numpy.ones((400, 500))
     first, second = (np.asarray(dropout(jax.random.key(s), ones, 0.1)) for s in (0, 1))
     np.testing.assert_allclose(np.unique(first), [0, 1 / 0.9], rtol=1e-6)
     assert scipy.stats.binomtest(int((first == 0).sum()), first.size, 0.1).pvalue > 0.001

@@ -1,0 +1,95 @@
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from icl_dro import Baseline
+from icl_dro.baselines import linear
+from icl_dro.config import build
+from icl_dro.config.presets import RADII, preset_settings
+from icl_dro.episodes import Stream
+from icl_dro.evaluation import curves
+from icl_dro.evaluation.attention import auc
+from icl_dro.evaluation.bootstrap import Tally
+from icl_dro.evaluation.errors import Method, episode_batches
+from icl_dro.predictor import as_predictor
+
+# From a separate float64 NumPy implementation: 12,800 tasks at k = 19, with standard errors to 5%.
+REFERENCE = {
+    "tv": {"zero": 1.66, "ols": 0.216, "ridge": 0.196, "cauchy": 0.086, "oracle": 0.0259},
+    "tvw": {"zero": 1.41, "ols": 0.142, "ridge": 0.126, "cauchy": 0.071, "oracle": 0.0469},
+}
+PROTOCOL = curves.Protocol(tasks=256, costly_tasks=128, tuning_tasks=256)
+
+
+def small(kind):
+    return preset_settings("small", "linear", *RADII[kind])
+
+
+@pytest.mark.parametrize("kind", REFERENCE)
+def test_baselines_match_the_reference_errors(kind):
+    problem, last = build.problem(small(kind)), np.array([19])
+    tuning = list(episode_batches(problem, 0, Stream.TUNING, 1024))
+    methods = {
+        name: curves.with_settings(baseline, curves.tune(baseline, problem.prior, tuning, last))
+        for name, baseline in build.baselines(small(kind)).items()
+    }
+    tally = curves.measure(problem, methods, last, 12_800, seed=0)
+    errors = {name: tally.band(name)["mean"][0] for name in methods}
+    assert errors == pytest.approx(REFERENCE[kind], rel=0.12)
+
+
+def test_tuning_finds_the_bayes_penalty_on_clean_data():
+    _, table = curves.tuned(
+        build.problem(small("clean")), Baseline(linear.ridge), curves.Protocol()
+    )
+    assert np.median(table["penalty"][3:12]) == pytest.approx(0.5**2, rel=0.25)
+
+
+def test_costly_methods_are_paired_on_their_own_tasks_and_fixed_settings_stay():
+    fixed = (("penalty", 1.0),)
+    baselines = {
+        "same": Baseline(linear.ridge, costly=True, fixed=fixed),
+        "zero": Baseline(linear.zero),
+    }
+    model = {"model": Method(as_predictor(linear.ridge))}
+    found = curves.compare(build.problem(small("tv")), model, baselines, PROTOCOL)
+    same = found["curves"]["same"]
+    assert (same["tasks"], len(same["k"]), same["k"][-1]) == (128, 8, 19)
+    assert same["settings"] == {"penalty": [1.0] * 8}
+    np.testing.assert_allclose(found["differences"]["model"]["same"]["high"], 0, atol=1e-4)
+    assert found["differences"]["model"]["zero"]["high"][-1] < -0.5
+
+
+def test_a_function_of_three_arguments_is_given_only_the_unmasked_rows():
+    predict = as_predictor(lambda x, y, x_query: jnp.full(len(x_query), jnp.median(y)))
+    x, y = jnp.ones((5, 2)), jnp.array([9.0, 1, 2, 9, 4])
+    assert predict(x, y, x[:1], mask=y < 9) == 2
+    assert predict(x, y, x[:1], mask=y < 0) == 0
+
+
+def test_tuning_and_evaluation_share_no_task():
+    problem = build.problem(small("tv"))
+    first, second = (
+        next(episode_batches(problem, 0, s, 64)).x for s in (Stream.TUNING, Stream.EVALUATION)
+    )
+    assert not np.isin(first[:, 0, 0], second[:, 0, 0]).any()
+
+
+def test_the_band_is_the_normal_interval_and_differences_are_paired():
+    errors = np.random.default_rng(0).exponential(size=(4000, 1))
+    tally = Tally()
+    for part in np.split(errors, 8):
+        tally.add({"a": part, "b": part + 0.01})
+    band, half_width = tally.band("a"), 1.645 * errors.std() / 4000**0.5
+    assert band["mean"][0] == pytest.approx(errors.mean())
+    assert band["high"][0] - band["low"][0] == pytest.approx(2 * half_width, rel=0.1)
+    np.testing.assert_allclose(list(tally.band("b", minus=["a"]).values()), 0.01)
+
+
+def test_auc_is_scikit_learns_at_each_position():
+    rng = np.random.default_rng(0)
+    positive = np.tile(np.arange(60)[:, None] < 15, (1, 2))
+    scores = (rng.normal(size=(60, 2)) + positive + np.array([0, 50])).round(1)
+    expected = np.mean([roc_auc_score(positive[:, i], scores[:, i]) for i in range(2)])
+    assert auc(scores[:, None, None], positive)[0, 0] == pytest.approx(expected)

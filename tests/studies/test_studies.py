@@ -1,0 +1,68 @@
+import json
+import runpy
+
+import jax
+import numpy as np
+import pytest
+
+from icl_dro.config import build
+from icl_dro.config.settings import Settings
+from icl_dro.store import exports
+from icl_dro.store.loading import read_snapshot
+from icl_dro.studies import STUDIES, bench, library, runner
+from icl_dro.training.step import make_sampler
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_every_model_of_the_paper_preset_has_the_papers_shapes(root, name):
+    fields = runpy.run_path(root / f"configs/studies/{name}.py")["get_config"]("paper").to_dict()
+    study = fields.pop("study")
+    for settings in runner.planned(
+        study["name"], study["seeds"], Settings.from_dict(fields)
+    ).values():
+        model, sample = build.model(settings), make_sampler(settings)
+
+        def forward(params, model=model, sample=sample):
+            episodes = sample(np.uint32(0), np.arange(1), np.arange(1))
+            episode = jax.tree.map(lambda a: a[0, 0], episodes)
+            return model.prefixes(params, episode.x, episode.y, jax.random.key(0)), episode.target
+
+        shapes = model.shapes()
+        prediction, target = jax.eval_shape(forward, shapes)
+        assert prediction.shape == target.shape == ((100, 40) if model.moments else (40,))
+        assert sum(array.size for array in shapes.values()) == pytest.approx(9.5e6, rel=0.01)
+
+
+def test_a_study_trains_once_survives_an_interruption_and_shares_its_models(
+    tiny, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    base = tiny.updated(
+        {"perturbation.epsilon": 0, "eval.baselines": "", "train.checkpoint_every": 600}
+    )
+
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(runner, "snapshot", type("Interrupting", (), {"describe": interrupt}))
+        runner.run("moments", 1, base, None)
+    assert capsys.readouterr().out.count("train 600 steps, about") == 2
+
+    monkeypatch.setattr(bench, "compare", interrupt)
+    runner.run("moments", 1, base, None)
+    assert "There is nothing to train." in capsys.readouterr().out
+    (path,) = tmp_path.glob("results/moments/*.json")
+    assert path.stem != "small"
+    assert path.with_suffix(".png").exists()
+    curves = json.loads(path.read_text())["panels"][0]["curves"]
+    assert curves["model_ideal"]["mean"][-1] < curves["model_clean"]["mean"][-1]
+    assert curves["oracle"]["mean"][-1] < curves["averaging"]["mean"][-1]
+
+
+def test_an_export_is_reused_only_for_its_own_experiment(tiny, finished_run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exports.write(tmp_path / "results/models/any_name", read_snapshot(finished_run))
+    assert library.obtain(tiny, tmp_path / "runs").finished
+    assert not (tmp_path / "runs").exists()
+    assert library.find_export(tiny.updated({"seed": 1})) is None

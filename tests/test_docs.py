@@ -1,0 +1,35 @@
+"""The manual's examples, run as they stand."""
+
+import json
+import re
+import shlex
+
+import pytest
+
+import icl_dro
+
+
+def blocks(path, language):
+    return re.findall(rf"```{language}\n(.*?)```", path.read_text(), re.DOTALL)
+
+
+def test_extending_from_outside_the_package(root, command, tmp_path):
+    page = root / "docs/extending.md"
+    (tmp_path / "mine.py").write_text("\n".join(blocks(page, "python")))
+    flags = [word for word in shlex.split(blocks(page, "bash")[0]) if word.startswith("--config.")]
+    command.run(*flags, "--workdir=run", "--config.eval.tasks=512", "--cpu_devices=1", cwd=tmp_path)
+
+    curves = json.loads((tmp_path / "run/results.json").read_text())["curves"]
+    assert sum(curves["mine:smoother"]["mean"][4:]) < sum(curves["zero"]["mean"][4:])
+    assert len(set(curves["mine:smoother"]["settings"]["bandwidth"])) > 1
+    logged = json.loads((tmp_path / "run/metrics.jsonl").read_text().splitlines()[0])
+    assert logged["train/replaced_share"] == pytest.approx(0.1, abs=0.04)
+    # `mine` cannot be imported from here.
+    assert icl_dro.load(tmp_path / "run")([[1, 2]], [3], [[1, 2]]).shape == (1,)
+
+
+def test_the_readme_example_sees_through_a_bad_row(root, monkeypatch):
+    monkeypatch.chdir(root)
+    names = {}
+    exec(blocks(root / "README.md", "python")[0], names)
+    assert abs(names["prediction"] - names["x_query"] @ names["w"]).max() < 1

@@ -1,0 +1,82 @@
+import jax
+import numpy as np
+import optax
+import pytest
+
+from icl_dro.config import build
+from icl_dro.config.presets import preset_settings
+from icl_dro.config.settings import TrainSettings
+from icl_dro.training import optimizer
+from icl_dro.training.step import Call, initial_state, make_sampler, make_step, sequence_loss
+
+
+def call(start, stop):
+    return Call(np.uint32(0), np.int32(start), np.int32(stop), np.int32(0))
+
+
+def test_the_paper_preset_has_its_size_and_takes_a_step():
+    settings = preset_settings("paper", "linear", 0.1, 0.0)
+    assert sum(a.size for a in build.model(settings).shapes().values()) == pytest.approx(
+        9.5e6, 0.01
+    )
+
+    settings = settings.updated({"train.batch_size": jax.device_count(), "train.steps_per_call": 1})
+    before = initial_state(settings)
+    after, report = make_step(settings)(before, call(0, 1))
+    assert report.finite
+    # Adam's first step moves every weight that has a gradient by the rate.
+    name = "blocks/feed_forward/up/kernel"
+    moved = np.median(abs(np.asarray(after.params[name]) - before.params[name]))
+    assert moved == pytest.approx(1e-4, rel=0.01)
+
+
+def test_training_learns_however_the_steps_fall_into_calls(tiny):
+    step = make_step(tiny)
+    whole, parts, losses = initial_state(tiny), initial_state(tiny), []
+    for start in range(0, 600, 10):
+        whole, report = step(whole, call(start, start + 10))
+        parts, _ = step(step(parts, call(start, start + 3))[0], call(start + 3, start + 10))
+        losses.append(report.metrics["loss"])
+    assert np.mean(losses[-10:]) < 0.6 * 5 / 3  # 5/3 is the error of predicting zero.
+    exact = jax.default_backend() == "cpu"
+    for name, value in whole.params.items():
+        np.testing.assert_allclose(parts.params[name], value, rtol=0, atol=0 if exact else 0.05)
+
+
+def test_an_example_depends_on_seed_step_and_index_alone(tiny):
+    sample = jax.jit(make_sampler(tiny))
+    block = np.asarray(sample(np.uint32(0), np.arange(100, 104), np.arange(4)).y)
+    shifted = sample(np.uint32(0), np.arange(102, 106), np.arange(1, 5)).y
+    np.testing.assert_allclose(shifted[:2, :3], block[2:, 1:], atol=1e-5)
+    assert len(np.unique(block[..., 0])) == 16
+    assert not np.isin(sample(np.uint32(1), np.arange(100, 104), np.arange(4)).y, block).any()
+
+
+def test_the_loss_weights_lengths_and_skips_masked_rows():
+    errors, rows = jax.numpy.array([9.0, 1, 2, 100]), jax.numpy.arange(4) < 3
+    assert sequence_loss(TrainSettings(), errors, rows) == pytest.approx(4)
+    assert sequence_loss(TrainSettings(length_power=2.0), errors, rows) == pytest.approx(31 / 14)
+
+
+def test_the_rate_warms_up_holds_and_decays():
+    train = TrainSettings(steps=100, learning_rate=1.0, warmup_steps=10, decay_fraction=0.5)
+    rates = [optimizer.learning_rate(train, jax.numpy.array(s)) for s in (0, 9, 50, 75, 99)]
+    np.testing.assert_allclose(rates, [0.1, 1, 1, 0.5, 0.02], rtol=1e-6)
+
+
+def test_muon_orthogonalises_each_layer_and_adam_takes_the_rest():
+    rng = np.random.default_rng(0)
+    shapes = {"blocks/a/kernel": (2, 16, 8), "read_in/kernel": (3, 16)}
+    grads = {n: jax.numpy.asarray(rng.normal(size=s), "f4") for n, s in shapes.items()}
+    params, train = optax.tree.zeros_like(grads), TrainSettings(optimizer="muon")
+    moved, _ = optimizer.update(
+        train, jax.numpy.ones(()), params, optimizer.init(train, params), grads
+    )
+    for gradient, change in zip(grads["blocks/a/kernel"], moved["blocks/a/kernel"], strict=True):
+        u, _, v = np.linalg.svd(gradient, full_matrices=False)
+        along = -u.T @ np.asarray(change) @ v.T
+        np.testing.assert_allclose(along, np.diag(np.diag(along)), atol=0.02)
+        assert (abs(np.diag(along) - 1) < 0.9).all()
+    np.testing.assert_allclose(
+        moved["read_in/kernel"], -np.sign(grads["read_in/kernel"]), atol=1e-3
+    )
