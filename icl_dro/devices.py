@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -43,18 +44,26 @@ def start(
         os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=1 {flags}"
 
     distributed = coordinator is not None or int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1
-    already_chosen = jax.config.values["jax_num_cpu_devices"] > 0 or (
-        "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
-    )
-    if cpu_devices is None and not (distributed or already_chosen):
-        most = max(1, min(cores(), batch_size // FEWEST_EXAMPLES_PER_CPU_DEVICE))
-        cpu_devices = max(n for n in range(1, most + 1) if batch_size % n == 0)
-    if cpu_devices is not None:
-        jax.config.update("jax_num_cpu_devices", cpu_devices)
+    cpu_devices = cpu_devices or _chosen_cpu_devices()
+    if cpu_devices is None:
+        most = 1 if distributed else min(cores(), batch_size // FEWEST_EXAMPLES_PER_CPU_DEVICE)
+        cpu_devices = max(n for n in range(1, max(most, 1) + 1) if batch_size % n == 0)
+    jax.config.update("jax_num_cpu_devices", cpu_devices)
+    if cpu_devices >= max(cores(), 2):
+        # A batched LAPACK call blocks one of XLA's threads while others do its work. With only a
+        # thread for each device, they can all block at once, for ever.
+        os.environ["PJRT_NPROC"] = str(cpu_devices + 1)
     if distributed:
         # The training loop handles SIGTERM itself, with one process or many.
         jax.config.update("jax_enable_preemption_service", False)
         jax.distributed.initialize(coordinator, processes, process_id)
+
+
+def _chosen_cpu_devices() -> int | None:
+    """The number that the user gave to JAX or XLA directly, if any."""
+    flag = re.search(r"host_platform_device_count=(\d+)", os.environ.get("XLA_FLAGS", ""))
+    chosen = jax.config.values["jax_num_cpu_devices"]
+    return chosen if chosen > 0 else int(flag[1]) if flag else None
 
 
 def cores() -> int:
