@@ -1,4 +1,10 @@
-"""Linear regression under the TVW perturbation."""
+"""Linear regression under the TVW perturbation.
+
+    python -m icl_dro.main --config=configs/tvw.py[:large|:paper]
+
+`small` takes about three minutes on two cores.
+Its error is 0.060 (Cauchy 0.070).
+"""
 
 from ml_collections import ConfigDict
 

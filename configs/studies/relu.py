@@ -2,7 +2,7 @@
 
     python -m icl_dro.main --config=configs/studies/relu.py[:large|:paper]
 
-`docs/reproduction.md` has the result and the run time.
+It says first what it will train, and for how long. Verdicts are in `docs/reproduction.md`.
 """
 
 from ml_collections import ConfigDict
