@@ -59,7 +59,8 @@ def auc(
     """
     wins, pairs = np.zeros(scores.shape[1:3]), 0
     for row in range(scores.shape[-1]):
-        gaps = scores[positive[:, row], None, ..., row] - scores[None, ~positive[:, row], ..., row]
+        here = scores[..., row]
+        gaps = here[positive[:, row]][:, None] - here[~positive[:, row]][None]
         wins += np.sign(gaps).sum((0, 1))
         pairs += gaps.shape[0] * gaps.shape[1]
     return 0.5 + 0.5 * wins / max(pairs, 1)

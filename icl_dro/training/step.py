@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, Key, PRNGKeyArray
 
 from icl_dro import devices
 from icl_dro.config import build
@@ -102,7 +102,9 @@ def make_step(settings: Settings) -> Callable[[State, Call], tuple[State, Report
     prior, sample = build.problem(settings).prior, make_sampler(settings)
     model = dataclasses.replace(build.model(settings), bfloat16=_uses_bfloat16(settings))
 
-    def batch_loss(params: Params, episodes: Episode, keys: PRNGKeyArray) -> tuple[Array, Array]:
+    def batch_loss(
+        params: Params, episodes: Episode, keys: Key[Array, " share"]
+    ) -> tuple[Array, Array]:
         predictions = jax.vmap(model.prefixes, (None, 0, 0, 0))(
             params, episodes.x, episodes.y, keys
         )

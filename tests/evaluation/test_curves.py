@@ -29,7 +29,7 @@ def small(kind):
 @pytest.mark.parametrize("kind", REFERENCE)
 def test_baselines_match_the_reference_errors(kind):
     problem, last = build.problem(small(kind)), np.array([19])
-    tuning = list(episode_batches(problem, 0, Stream.TUNING, 1024))
+    tuning = list(episode_batches(problem, 0, Stream.TUNING, 4096))
     methods = {
         name: curves.with_settings(baseline, curves.tune(baseline, problem.prior, tuning, last))
         for name, baseline in build.baselines(small(kind)).items()

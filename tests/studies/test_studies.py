@@ -23,7 +23,7 @@ def test_every_model_of_the_paper_preset_has_the_papers_shapes(root, name):
         model, sample = build.model(settings), make_sampler(settings)
 
         def forward(params, model=model, sample=sample):
-            episodes = sample(np.uint32(0), np.arange(1), np.arange(1))
+            episodes = jax.jit(sample)(np.uint32(0), np.arange(1), np.arange(1))
             episode = jax.tree.map(lambda a: a[0, 0], episodes)
             return model.prefixes(params, episode.x, episode.y, jax.random.key(0)), episode.target
 
