@@ -2,7 +2,6 @@
 
 import importlib.util
 import os
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -44,26 +43,18 @@ def start(
         os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=1 {flags}"
 
     distributed = coordinator is not None or int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1
-    cpu_devices = cpu_devices or _chosen_cpu_devices()
-    if cpu_devices is None:
-        most = 1 if distributed else min(cores(), batch_size // FEWEST_EXAMPLES_PER_CPU_DEVICE)
-        cpu_devices = max(n for n in range(1, max(most, 1) + 1) if batch_size % n == 0)
-    jax.config.update("jax_num_cpu_devices", cpu_devices)
-    if cpu_devices >= max(cores(), 2):
-        # A batched LAPACK call blocks one of XLA's threads while others do its work. With only a
-        # thread for each device, they can all block at once, for ever.
-        os.environ["PJRT_NPROC"] = str(cpu_devices + 1)
+    already_chosen = jax.config.values["jax_num_cpu_devices"] > 0 or (
+        "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
+    )
+    if cpu_devices is None and not (distributed or already_chosen):
+        most = max(1, min(cores(), batch_size // FEWEST_EXAMPLES_PER_CPU_DEVICE))
+        cpu_devices = max(n for n in range(1, most + 1) if batch_size % n == 0)
+    if cpu_devices is not None:
+        jax.config.update("jax_num_cpu_devices", cpu_devices)
     if distributed:
         # The training loop handles SIGTERM itself, with one process or many.
         jax.config.update("jax_enable_preemption_service", False)
         jax.distributed.initialize(coordinator, processes, process_id)
-
-
-def _chosen_cpu_devices() -> int | None:
-    """The number that the user gave to JAX or XLA directly, if any."""
-    flag = re.search(r"host_platform_device_count=(\d+)", os.environ.get("XLA_FLAGS", ""))
-    chosen = jax.config.values["jax_num_cpu_devices"]
-    return chosen if chosen > 0 else int(flag[1]) if flag else None
 
 
 def cores() -> int:
@@ -131,17 +122,23 @@ def replicated(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]
 
 
 def over_examples(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    """Map `function(shared, example)` over a batch, which is split among all the devices.
+    """Map `function(shared, example)` over a batch, which is split among the devices.
 
     Every process passes the whole batch, and gets the whole result as NumPy arrays.
     """
-    mapped = jax.pmap(jax.vmap(function, (None, 0)), in_axes=(None, 0))
+    # On a CPU, a batched LAPACK call blocks one of XLA's threads while the others do its work. If
+    # every thread ran a device, they could all block at once, for ever. So one device sits out.
+    crowded = on_cpu() and jax.local_device_count() >= max(cores(), 2)
+    working = jax.local_devices()[:-1] if crowded else None
+    count = (jax.local_device_count() - crowded) * jax.process_count()
+    mapped = jax.pmap(jax.vmap(function, (None, 0)), in_axes=(None, 0), devices=working)
 
     def call(shared: Any, batch: Any) -> Any:
         size = len(jax.tree.leaves(batch)[0])
-        each = -(-size // jax.device_count())
-        padded = np.arange(each * jax.device_count()) % size
+        each = -(-size // count)
+        padded = np.arange(each * count) % size
         local = padded.reshape(jax.process_count(), -1, each)[jax.process_index()]
+        shared = jax.device_get(shared) if crowded else shared
         results = mapped(shared, jax.tree.map(lambda a: np.asarray(a)[local], batch))
         results = jax.device_get(results)
         if jax.process_count() > 1:

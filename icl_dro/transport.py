@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 SINKHORN_ITERATIONS = 100
-PRICE_ITERATIONS = 30
+PRICE_ITERATIONS = 40
 
 
 class Plan(NamedTuple):
@@ -82,9 +82,13 @@ def _priced(cost: Float[Array, "n n"]) -> Float[Array, "n n"]:
     """
     cost -= cost.min(1, keepdims=True)
     cost -= cost.min(0, keepdims=True)
-    temperature = 0.04 * cost.std() + 1e-12
+    temperature = 0.03 * cost.std() + 1e-12
     kernel = jnp.exp(-cost / temperature) + 1e-20
-    scaling = jax.lax.fori_loop(
-        0, PRICE_ITERATIONS, lambda _, v: 1 / ((1 / (kernel @ v)) @ kernel), jnp.ones(len(cost))
-    )
+    transposed = kernel.T
+
+    def balance(_: Array, scaling: Array) -> Array:
+        # Sums down columns, which XLA runs faster than a batch of small matrix products.
+        return 1 / (kernel / (transposed * scaling[:, None]).sum(0)[:, None]).sum(0)
+
+    scaling = jax.lax.fori_loop(0, PRICE_ITERATIONS, balance, jnp.ones(len(cost)))
     return cost - temperature * jnp.log(scaling)[None]

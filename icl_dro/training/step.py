@@ -92,7 +92,11 @@ def make_sampler(settings: Settings) -> Callable[[Array, Array, Array], Episode]
         key = _example_key(seed, Stream.TRAINING, step, example)
         return problem.sample(key, curriculum.stage(step, problem.final_stage()))
 
-    return jax.vmap(jax.vmap(sample, (None, None, 0)), (None, 0, None))
+    batch = jax.vmap(sample, (None, None, 0))
+    if devices.on_cpu() and problem.ball.rho > 0:
+        # A batch of assignments takes as long as its slowest, and a CPU has no latency to hide.
+        return lambda seed, steps, examples: jax.lax.map(lambda s: batch(seed, s, examples), steps)
+    return jax.vmap(batch, (None, 0, None))
 
 
 def make_step(settings: Settings) -> Callable[[State, Call], tuple[State, Report]]:
@@ -129,7 +133,7 @@ def make_step(settings: Settings) -> Callable[[State, Call], tuple[State, Report
 
     def many_steps(state: State, call: Call) -> tuple[State, Report]:
         seed, start, stop, interrupt = map(jnp.asarray, call)
-        # The whole block is sampled at once, which spreads the latency of the assignment solver's
+        # The whole block is sampled ahead, which on a GPU spreads the latency of the assignment's
         # loops. Blocks lie on a fixed grid, so an interrupted run repeats the same arithmetic.
         steps = start // block * block + jnp.arange(block)
         examples = devices.own_examples(train.batch_size)
