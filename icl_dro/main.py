@@ -95,8 +95,9 @@ def _parse(argv: list[str]) -> list[str]:
             FLAGS.config.to_dict()  # A config file that did not open fails only when it is used.
         return rest
     except OSError as error:
-        name = config_flags.get_config_filename(FLAGS["config"])
-        raise UsageError(f"cannot read the config file {name}") from error
+        # Here the last lines give the path and the cause.
+        cause = str(error).strip().splitlines()[-1].strip()
+        raise UsageError(f"cannot read the config file: {cause}") from error
     except (flags.Error, AttributeError, KeyError, TypeError, ValueError) as error:
         raise UsageError(str(error).strip("'\"").splitlines()[0]) from error
 
