@@ -35,8 +35,11 @@ def test_baselines_match_the_reference_errors(kind):
         for name, baseline in build.baselines(small(kind)).items()
     }
     tally = curves.measure(problem, methods, last, 12_800, seed=0)
-    errors = {name: tally.band(name)["mean"][0] for name in methods}
-    assert errors == pytest.approx(REFERENCE[kind], rel=0.12)
+    for name, expected in REFERENCE[kind].items():
+        mean, low, high = (values[0] for values in tally.band(name).values())
+        # Both figures are means of 12,800 tasks. Allow 2.5 standard errors of their difference.
+        standard_error = 2**0.5 * (high - low) / (2 * 1.645)
+        assert mean == pytest.approx(expected, abs=2.5 * standard_error), name
 
 
 def test_tuning_finds_the_bayes_penalty_on_clean_data():
