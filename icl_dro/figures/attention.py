@@ -28,7 +28,7 @@ def figure(results: Mapping[str, Any]) -> Figure:
             weights = np.array(panel["example"][name])
             image = _heat_map(axes, weights, panel["example"]["replaced"])
             axes.set_title(title, pad=10)
-        row.colorbar(image, ax=maps, pad=0.01)
+        row.colorbar(image, ax=maps, pad=0.01, format="{x:g}")
         _label_heads(maps[0], *weights.shape[:2])
         _auc(scores, panel)
     return fig
