@@ -2,7 +2,7 @@
 
     python -m icl_dro.main --config=configs/tv.py[:large|:paper]
 
-`small` takes about three minutes on two cores.
+`small` takes under three minutes on two cores.
 Its error is 0.059 (Cauchy 0.096), and 0.034 at `large` (Cauchy 0.138).
 """
 
