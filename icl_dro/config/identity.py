@@ -24,16 +24,14 @@ def identity(settings: Settings) -> dict[str, Any]:
     return {n: v for n, v in settings.fields().items() if not n.startswith(tuple(ignored))}
 
 
-def differences(settings: Settings, other: Settings) -> dict[str, Any]:
-    """The fields of the identity in which `settings` departs from `other`."""
-    fields = other.fields()
-    return {name: value for name, value in identity(settings).items() if value != fields[name]}
-
-
 def contrast(saved: Settings, asked: Settings) -> str:
     """The first few fields in which two experiments differ. Empty if they are the same."""
     there = saved.fields()
-    changed = [f"{n} is {there[n]} there, not {v}" for n, v in differences(asked, saved).items()]
+    changed = [
+        f"{name} is {there[name]} there, not {value}"
+        for name, value in identity(asked).items()
+        if value != there[name]
+    ]
     return "; ".join(changed[:3]) + (f"; and {len(changed) - 3} more" if changed[3:] else "")
 
 

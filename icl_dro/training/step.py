@@ -171,10 +171,12 @@ def sequence_loss(
 
 def _parts_per_step(settings: Settings) -> int:
     """A CPU takes a large model's batch in parts, whose activations stay nearer to its caches."""
+    if not devices.on_cpu():
+        return 1
     share = devices.share(settings.train.batch_size)
     needed = flops_per_step(settings) / jax.device_count() / FLOPS_PER_CPU_PASS
     divisors = [n for n in range(1, share + 1) if share % n == 0]
-    return next((n for n in divisors if n >= needed or not devices.on_cpu()), share)
+    return next((n for n in divisors if n >= needed), share)
 
 
 def _mean_over_parts(function: Callable[..., Any], parts: int, *batch: Any) -> Any:
