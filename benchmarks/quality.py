@@ -9,8 +9,9 @@ from benchmarks.timing import Trainer, once, spread, stock
 from icl_dro.config import build
 from icl_dro.config.settings import Settings
 from icl_dro.episodes import Stream
-from icl_dro.evaluation.curves import tuned
+from icl_dro.evaluation.curves import best_settings
 from icl_dro.evaluation.errors import Method, episode_batches, task_errors
+from icl_dro.evaluation.tuning import with_settings
 from icl_dro.models.trained import bind
 
 TASKS = 4096
@@ -27,7 +28,8 @@ def measure(with_peer: bool) -> dict[str, Any]:
     def error(method: Method) -> float:
         return float(np.mean([task_errors(method, problem.prior, b, last) for b in batches]))
 
-    goal = error(tuned(problem, build.baselines(settings)["ridge"], settings.eval)[0])
+    ridge = build.baselines(settings)["ridge"]
+    goal = error(with_settings(ridge, best_settings(problem, ridge, settings.eval)))
 
     def our_run(seed: int) -> dict[str, Any]:
         trainer, model = Trainer(settings.updated({"seed": seed})), build.model(settings)

@@ -6,7 +6,7 @@ A component is named by its built-in name, or as `module:attribute`.
 import dataclasses
 import math
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from icl_dro.baselines import Baseline, built_in, usual
@@ -47,15 +47,15 @@ def model(settings: Settings) -> Transformer:
     return Transformer(settings.model, task.dim, task.rows, moments=task.name == "moments")
 
 
-def baselines(settings: Settings) -> dict[str, Baseline]:
-    """The baselines that `eval.baselines` or `eval.fixed` names, with the latter's values."""
+def baselines(settings: Settings, first: Sequence[str] = ()) -> dict[str, Baseline]:
+    """Those in `first`, `eval.baselines` and `eval.fixed`, with the last one's values."""
     known = built_in(settings.task.name, settings.perturbation.epsilon)
 
     def find(field: str, name: str) -> Baseline:
         component = _resolve(field, name, known)
         return component if isinstance(component, Baseline) else Baseline(component)
 
-    names = _items(settings.eval.baselines) or usual(settings.task.name)
+    names = [*first, *_items(settings.eval.baselines)] or usual(settings.task.name)
     chosen = {name: find("eval.baselines", name) for name in names}
     for item in _items(settings.eval.fixed):
         path, _, text = item.partition("=")

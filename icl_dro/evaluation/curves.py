@@ -1,6 +1,7 @@
 """Error against context length, for models and tuned baselines on the same tasks."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -15,6 +16,7 @@ from icl_dro.evaluation.tuning import Table, tune, with_settings
 
 COSTLY_LENGTHS = 8
 COSTLY_TUNING_SHARE = 4
+FEWEST_TUNED_LENGTHS = 12
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Protocol:
     costly_tasks: int = 2048
     tuning_tasks: int = 2048
     seed: int = 0
+    lengths: int = 0
+    """How many context lengths to measure at. 0 means all."""
 
 
 def compare(
@@ -33,16 +37,19 @@ def compare(
     baselines: Mapping[str, Baseline],
     protocol: Protocol,
     announce: Callable[[str], None] = lambda activity: None,
+    recall: Callable[[str, Callable[[], Table]], Table] = lambda name, search: search(),
 ) -> dict[str, Any]:
     """Each method's curve, and each model's paired difference from every other method.
 
     A costly method is measured on the first of the tasks, at a few lengths. Its differences use
-    those tasks and lengths on both sides.
+    those tasks and lengths on both sides. `recall` may supply a baseline's settings from an earlier
+    search.
     """
     methods, tables = dict(models), {}
     for name, baseline in baselines.items():
         announce(f"tuning {name}")
-        methods[name], tables[name] = tuned(problem, baseline, protocol)
+        tables[name] = recall(name, functools.partial(best_settings, problem, baseline, protocol))
+        methods[name] = with_settings(baseline, tables[name])
 
     curves: dict[str, Any] = {}
     differences: dict[str, Any] = {name: {} for name in models}
@@ -50,7 +57,7 @@ def compare(
         new = [name for name, method in methods.items() if method.costly == costly]
         measured = {name: methods[name] for name in ([*models, *new] if costly else new)}
         tasks = min(protocol.tasks, protocol.costly_tasks) if costly else protocol.tasks
-        lengths = _lengths(problem, costly)
+        lengths = spread_lengths(problem, COSTLY_LENGTHS if costly else protocol.lengths)
         tally = measure(problem, measured, lengths, tasks, protocol.seed, announce)
         extent = {"k": lengths.tolist(), "tasks": tasks}
         for name in new:
@@ -63,12 +70,17 @@ def compare(
     return {"curves": {name: curves[name] for name in methods}, "differences": differences}
 
 
-def tuned(problem: Problem, baseline: Baseline, protocol: Protocol) -> tuple[Method, Table]:
-    """The baseline at its best settings for each context length, and those settings."""
+def best_settings(problem: Problem, baseline: Baseline, protocol: Protocol) -> Table:
+    """The baseline's best settings for each context length. Long curves share nearby ones."""
+    if not baseline.defaults():
+        return {}
     tasks = -(-protocol.tuning_tasks // (COSTLY_TUNING_SHARE if baseline.costly else 1))
     batches = list(episode_batches(problem, protocol.seed, Stream.TUNING, tasks))
-    table = tune(baseline, problem.prior, batches, _lengths(problem, baseline.costly))
-    return with_settings(baseline, table), table
+    stride = max(1, problem.rows // FEWEST_TUNED_LENGTHS)
+    lengths = np.arange(problem.rows)[::-stride][::-1]
+    if baseline.costly:
+        lengths = spread_lengths(problem, COSTLY_LENGTHS)
+    return tune(baseline, problem.prior, batches, lengths)
 
 
 def measure(
@@ -87,7 +99,8 @@ def measure(
     return tally
 
 
-def _lengths(problem: Problem, costly: bool) -> Int[np.ndarray, " lengths"]:
-    if not costly:
+def spread_lengths(problem: Problem, count: int) -> Int[np.ndarray, " lengths"]:
+    """`count` context lengths, evenly spread and ending at the longest; or all of them for 0."""
+    if count == 0:
         return np.arange(problem.rows)
-    return np.unique(np.linspace(0, problem.rows - 1, COSTLY_LENGTHS + 1)[1:].round().astype(int))
+    return np.unique(np.linspace(0, problem.rows - 1, count + 1)[1:].round().astype(int))

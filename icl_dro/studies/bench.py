@@ -1,18 +1,22 @@
 """What a study works with: its trained models, and comparisons that survive an interruption."""
 
 import dataclasses
+import functools
 import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from icl_dro import devices
+import numpy as np
+
+from icl_dro import __version__, devices
 from icl_dro.config import build
 from icl_dro.config.presets import RADII, for_task, with_radii
 from icl_dro.config.settings import Settings
-from icl_dro.evaluation.curves import compare
+from icl_dro.evaluation.curves import best_settings, compare
 from icl_dro.evaluation.errors import Method
+from icl_dro.evaluation.tuning import Table, with_settings
 from icl_dro.experiment import status_line
 from icl_dro.figures import captions
 from icl_dro.store import formats
@@ -43,6 +47,9 @@ class Bench:
     base: Settings
     models: Mapping[str, Snapshot]
     scratch: Path
+    """For this study's finished parts, until it ends."""
+    tuning: Path
+    """For the built-in baselines' tuned settings, which all studies share."""
 
     def method(self, name: str) -> Method:
         return Method(bound(self.models[name]))
@@ -51,24 +58,47 @@ class Bench:
         self, settings: Settings, models: Mapping[str, Method], baselines: Sequence[str]
     ) -> dict[str, Any]:
         """The models and baselines on one problem. Those in `eval.baselines` are added."""
-        extra = [name.strip() for name in settings.eval.baselines.split(",")]
-        names = dict.fromkeys([*baselines, *extra])
-        settings = settings.updated({"eval.baselines": ",".join(names)})
+        settings = dataclasses.replace(settings, eval=self.base.eval)
         title = captions.perturbation(settings)
 
         def measure() -> dict[str, Any]:
+            problem, chosen = build.problem(settings), build.baselines(settings, baselines)
+            recall = functools.partial(self._recall, settings)
             with status_line(title) as announce:
-                problem, chosen = build.problem(settings), build.baselines(settings)
-                return {"title": title, **compare(problem, models, chosen, settings.eval, announce)}
+                found = compare(problem, models, chosen, settings.eval, announce, recall)
+            return {"title": title, **found}
 
-        return self.remembered([settings.to_dict(), list(models)], measure)
+        return self.remembered([settings.to_dict(), list(models), baselines], measure)
+
+    def baselines(self, settings: Settings, names: Sequence[str]) -> dict[str, Method]:
+        """The named baselines and those in `eval.baselines`, tuned for a problem."""
+        settings = dataclasses.replace(settings, eval=self.base.eval)
+        problem, methods = build.problem(settings), {}
+        for name, baseline in build.baselines(settings, names).items():
+            search = functools.partial(best_settings, problem, baseline, settings.eval)
+            methods[name] = with_settings(baseline, self._recall(settings, name, search))
+        return methods
 
     def remembered(self, key: Any, measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         """`measure()`, unless an interrupted run of this study has saved it already."""
-        path = self.scratch / f"{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:16]}.json"
-        if devices.from_main(path.exists()):
-            return formats.read("results", path)["part"]
-        part = measure()
-        if devices.is_main():
-            formats.write("results", path, {"part": part})
-        return part
+        return _remembered(self.scratch, key, measure)
+
+    def _recall(self, settings: Settings, name: str, search: Callable[[], Table]) -> Table:
+        # A user's own code may have changed since the last search.
+        if ":" in name + settings.task.name + settings.perturbation.name:
+            return search()
+        protocol = settings.eval
+        problem = [dataclasses.asdict(group) for group in (settings.task, settings.perturbation)]
+        key = [__version__, name, problem, protocol.fixed, protocol.tuning_tasks, protocol.seed]
+        table = _remembered(self.tuning, key, lambda: {n: v.tolist() for n, v in search().items()})
+        return {setting: np.array(values) for setting, values in table.items()}
+
+
+def _remembered(folder: Path, key: Any, measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    path = folder / f"{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:16]}.json"
+    if devices.from_main(path.exists()):
+        return formats.read("results", path)["part"]
+    part = measure()
+    if devices.is_main():
+        formats.write("results", path, {"part": part})
+    return part

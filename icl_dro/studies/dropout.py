@@ -32,9 +32,8 @@ def plan(base: Settings, seeds: int) -> dict[str, Settings]:
 def measure(bench: Bench) -> dict[str, Any]:
     """Cauchy keeps the settings that suit the unshifted inputs, as models keep their weights."""
     settings = bench.models["no_dropout"].settings
-    cauchy = build.baselines(settings.updated({"eval.baselines": "cauchy"}))["cauchy"]
     methods = {name: bench.method(name) for name in bench.models}
-    methods["cauchy"], _ = curves.tuned(build.problem(settings), cauchy, settings.eval)
+    methods |= bench.baselines(settings, ["cauchy"])
 
     panels = []
     for field, (xlabel, values) in SHIFTS.items():

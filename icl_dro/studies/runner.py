@@ -41,9 +41,10 @@ def run(name: str, seeds: int, base: Settings, runs: Path | None) -> None:
         _announce(name, label, plan, runs)
         models = {model: library.obtain(settings, runs) for model, settings in plan.items()}
         say("Measuring.")
+        bench = Bench(base, models, scratch / "parts", runs / "studies" / "tuning")
         results = {
             "study": name,
-            **STUDIES[name].measure(Bench(base, models, scratch / "parts")),
+            **STUDIES[name].measure(bench),
             "config": base.to_dict(),
             "models": {n: snapshot.describe(m.settings, m.progress) for n, m in models.items()},
             "seconds": {"this_command": time.monotonic() - started},

@@ -43,7 +43,7 @@ def test_baselines_match_the_reference_errors(kind):
 
 
 def test_tuning_finds_the_bayes_penalty_on_clean_data():
-    _, table = curves.tuned(
+    table = curves.best_settings(
         build.problem(small("clean")), Baseline(linear.ridge), curves.Protocol()
     )
     assert np.median(table["penalty"][3:12]) == pytest.approx(0.5**2, rel=0.25)
