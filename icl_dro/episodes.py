@@ -22,10 +22,16 @@ class Stream(enum.IntEnum):
     DROPOUT = 2
     EVALUATION = 3
     TUNING = 4
+    POOL = 5
 
 
 def stream_key(seed: int | Integer[Array, ""], stream: Stream) -> PRNGKeyArray:
     return jax.random.fold_in(jax.random.key(seed), int(stream))
+
+
+def pool_key(index: Integer[Array, ""]) -> PRNGKeyArray:
+    """The key of a task in the pool. A smaller pool is the start of a larger one."""
+    return jax.random.fold_in(stream_key(0, Stream.POOL), index)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +44,8 @@ class Problem:
     ball: Ball = dataclasses.field(default_factory=Ball)
     perturbation: Perturbation = tvw
     alpha: float = 1.0
+    pool: int = 0
+    """If positive, every task is one of this many, which are the same under any seed."""
 
     def final_stage(self) -> Stage:
         return Stage(jnp.ones(self.dim, bool), jnp.ones(self.rows, bool), self.alpha)
@@ -51,6 +59,8 @@ class Problem:
             return self.prior.sample(key, dims, alpha)
 
         task_key, row_key, perturbation_key = jax.random.split(key, 3)
+        if self.pool:
+            task_key = pool_key(jax.random.randint(task_key, (), 0, self.pool))
         task = sample_task(task_key)
         x, y = task.draw(row_key, self.rows)
         clean = Episode(x, y, task.target(x), jnp.zeros_like(rows), jnp.zeros(()), rows, dims)

@@ -80,7 +80,8 @@ def status_line(title: str) -> Iterator[Callable[[str], None]]:
 def _check_fit(trained: Settings, asked: Settings) -> None:
     if (trained.task.name == "moments") != (asked.task.name == "moments"):
         raise UsageError(f"a {trained.task.name} model cannot do task.name={asked.task.name}")
-    for field in ("dim", "rows"):
+    limited = {"solver": (), "encoder": ("dim",)}.get(trained.model.name, ("dim", "rows"))
+    for field in limited:
         most, wanted = getattr(trained.task, field), getattr(asked.task, field)
         if wanted > most:
             raise UsageError(f"task.{field} is {wanted}, but the model takes at most {most}")
@@ -91,7 +92,8 @@ def _report(
 ) -> dict[str, Any]:
     evaluation_started = time.monotonic()
     with status_line("evaluating") as announce:
-        models = {"transformer": Method(bound(model))}
+        family = model.settings.model.name
+        models = {"transformer" if family in ("plain", "gpt2") else family: Method(bound(model))}
         comparison = compare(
             build.problem(settings), models, build.baselines(settings), settings.eval, announce
         )

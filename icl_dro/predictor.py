@@ -61,6 +61,11 @@ def kept_first(x: Inputs, y: Labels, mask: Mask) -> tuple[Inputs, Labels, Array]
     return x[order], y[order], mask.sum()
 
 
+def share_of(epsilon: Scalar, rows: int | Array) -> Array:
+    """floor(epsilon rows). The margin keeps 0.29 * 100 from rounding down to 28."""
+    return jnp.floor(epsilon * rows + 1e-4).astype(int)
+
+
 def over_leading_axes(function: Callable[..., Any], **arguments: tuple[Array, int]) -> Any:
     """Apply `function` to one example at a time. Each argument is (array, rank of one example)."""
     leading = {name: a.shape[: a.ndim - rank] for name, (a, rank) in arguments.items()}

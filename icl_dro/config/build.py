@@ -6,14 +6,17 @@ A component is named by its built-in name, or as `module:attribute`.
 import dataclasses
 import math
 import pkgutil
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from icl_dro.baselines import Baseline, built_in, usual
+from icl_dro.baselines.bayes import Gibbs
 from icl_dro.config.settings import Settings
 from icl_dro.episodes import Problem
 from icl_dro.errors import UsageError
-from icl_dro.models import Transformer
+from icl_dro.models import Encoder, Model, Solver, Transformer
+from icl_dro.models.solver.model import KERNELS
 from icl_dro.perturbations import PERTURBATIONS
 from icl_dro.tasks import Moments, Prior, Regression
 from icl_dro.tasks.curriculum import Curriculum
@@ -25,31 +28,69 @@ def problem(settings: Settings) -> Problem:
     component = _resolve("task.name", task.name, FUNCTION_CLASSES | {"moments": Moments()})
     prior: Prior = component
     if not isinstance(component, Moments):
-        keep_variance = settings.curriculum.keep_variance
-        prior = Regression(component, task.noise, task.input_scale, task.input_shift, keep_variance)
+        inputs = (task.input_scale, task.input_shift, settings.curriculum.keep_variance)
+        prior = Regression(component, task.noise, *inputs, task.most_noise)
     perturbation = _resolve("perturbation.name", ball.name, PERTURBATIONS)
-    return Problem(prior, task.dim, task.rows, ball, perturbation, task.alpha)
+    return Problem(prior, task.dim, task.rows, ball, perturbation, task.alpha, task.pool)
+
+
+def training_sizes(settings: Settings) -> list[Settings]:
+    """The config at each size that the steps take in turn."""
+    sized = []
+    for size in _items(settings.train.sizes):
+        match = re.fullmatch(r"([1-9]\d*)x([2-9]|[1-9]\d+)", size)
+        if not match:
+            raise UsageError(f"train.sizes must list d x N, such as 5x20,10x40, not {size!r}")
+        sized.append(settings.updated({"task.dim": int(match[1]), "task.rows": int(match[2])}))
+    return sized or [settings]
+
+
+def training_problem(settings: Settings) -> Problem:
+    """With separate queries, an episode has them and the longest context."""
+    whole, queries = problem(settings), settings.train.queries
+    return dataclasses.replace(whole, rows=whole.rows - 1 + queries) if queries else whole
+
+
+def adversary(settings: Settings) -> None:
+    return None
 
 
 def curriculum(settings: Settings) -> Curriculum:
     start = settings.curriculum
+    first_rows = max(2, math.ceil(start.first_rows_share * settings.task.rows))
     return Curriculum(
         steps=round(start.fraction * settings.train.steps),
         first_dim=max(1, math.ceil(start.first_dim_share * settings.task.dim)),
-        first_rows=max(2, math.ceil(start.first_rows_share * settings.task.rows)),
+        first_rows=first_rows + max(settings.train.queries - 1, 0),
         first_alpha=start.first_alpha,
     )
 
 
-def model(settings: Settings) -> Transformer:
-    """Imports nothing, so a saved config is safe to pass."""
-    task = settings.task
-    return Transformer(settings.model, task.dim, task.rows, moments=task.name == "moments")
+def model(settings: Settings, bfloat16: bool = False) -> Model:
+    """Imports nothing, so a saved config is safe to pass. The solver is always in float32."""
+    task, architecture = settings.task, settings.model
+    if architecture.name == "solver":
+        return Solver(architecture, kernel_name(settings), task.dim, task.rows)
+    if architecture.name == "encoder":
+        return Encoder(architecture, task.dim, task.rows, bfloat16)
+    return Transformer(architecture, task.dim, task.rows, task.name == "moments", bfloat16)
+
+
+def kernel_name(settings: Settings) -> str:
+    """`auto` is the task class's own kernel, and the RBF one for a class that has none."""
+    if settings.model.kernel != "auto":
+        return settings.model.kernel
+    return settings.task.name if settings.task.name in KERNELS else "rbf"
 
 
 def baselines(settings: Settings, first: Sequence[str] = ()) -> dict[str, Baseline]:
     """Those in `first`, `eval.baselines` and `eval.fixed`, with the last one's values."""
-    known = built_in(settings.task.name, settings.perturbation.epsilon)
+    task, ball = settings.task, settings.perturbation
+    known = built_in(task.name, ball.epsilon)
+    two_tasks = ball.name == "tvw" and ball.rho == 0 and ball.outliers in ("task", "labels")
+    if task.name == "linear" and two_tasks and not task.most_noise:
+        sampler = Gibbs(ball.epsilon, task.noise, input_evidence=ball.outliers == "task")
+        known["bayes"] = Baseline(sampler, costly=True)
 
     def find(field: str, name: str) -> Baseline:
         component = _resolve(field, name, known)

@@ -8,6 +8,8 @@ from icl_dro.config import build
 from icl_dro.config.settings import Settings
 from icl_dro.errors import UsageError
 from icl_dro.models import MODELS
+from icl_dro.models.encoder import ATTENTIONS
+from icl_dro.models.solver.model import KERNELS
 from icl_dro.perturbations.outliers import OUTLIERS
 from icl_dro.perturbations.wasserstein import SOLVERS
 
@@ -41,6 +43,8 @@ RULES: dict[str, Rule] = {
     "curriculum.first_rows_share": UP_TO_ONE,
     "curriculum.first_alpha": POSITIVE,
     "model.name": _one_of(MODELS),
+    "model.kernel": _one_of(("auto", *KERNELS)),
+    "model.attention": _one_of(ATTENTIONS),
     "model.layers": POSITIVE,
     "model.width": POSITIVE,
     "model.heads": POSITIVE,
@@ -51,6 +55,7 @@ RULES: dict[str, Rule] = {
     "train.batch_size": POSITIVE,
     "train.optimizer": _one_of(("adam", "muon")),
     "train.learning_rate": POSITIVE,
+    "train.error_power": UP_TO_ONE,
     "train.decay_fraction": UP_TO_ONE,
     "train.checkpoint_every": POSITIVE,
     "eval.tasks": POSITIVE,
@@ -69,10 +74,36 @@ def check_values(settings: Settings) -> None:
             if not holds(value):
                 raise UsageError(f"{name} must be {requirement}, not {value!r}")
     model, outliers = settings.model, settings.perturbation.outliers
-    if model.width % model.heads:
+    if model.width % model.heads and model.name != "solver":
         raise UsageError(f"model.heads ({model.heads}) must divide model.width ({model.width})")
     if settings.task.name == "moments" and outliers in ("labels", "gross"):
         raise UsageError(f"perturbation.outliers={outliers} changes labels; moments have none")
+    _check_combinations(settings)
+
+
+def _check_combinations(settings: Settings) -> None:
+    task, model, train = settings.task, settings.model, settings.train
+    causal, moments = model.name in ("plain", "gpt2"), task.name == "moments"
+    refusals = {
+        f"model.name={model.name} cannot do task.name=moments": moments and not causal,
+        "train.queries must be 0 for task.name=moments": moments and train.queries,
+        f"train.queries must be positive for model.name={model.name}": not (
+            causal or train.queries
+        ),
+        "train.error_power needs train.queries": train.error_power != 1 and not train.queries,
+        "train.sizes needs model.name=solver": train.sizes and model.name != "solver",
+        "model.dropout must be 0 for model.name=solver": model.dropout and model.name == "solver",
+        "perturbation.name=mixed changes labels; moments have none": (
+            moments and settings.perturbation.name == "mixed"
+        ),
+        "task.most_noise needs a positive task.noise below it": (
+            task.most_noise and not 0 < task.noise <= task.most_noise
+        ),
+    }
+    for message, refused in refusals.items():
+        if refused:
+            raise UsageError(message)
+    build.training_sizes(settings)
 
 
 def check(settings: Settings) -> None:

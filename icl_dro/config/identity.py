@@ -4,7 +4,14 @@ import hashlib
 import re
 from typing import Any
 
-from icl_dro.config.presets import PRESETS, RADII, preset_settings
+from icl_dro.config.presets import (
+    PRESETS,
+    RADII,
+    RECIPES,
+    preset_settings,
+    study_settings,
+    with_recipe,
+)
 from icl_dro.config.settings import Settings
 
 _HOW_OFTEN = ("eval.every", "train.checkpoint_every", "train.steps_per_call")
@@ -43,20 +50,25 @@ def perturbation_kind(settings: Settings) -> str:
 
 def run_name(settings: Settings) -> str:
     """Such as `linear_tv_small_seed=1`: the nearest stock config, and how this one differs."""
-    kind, task = perturbation_kind(settings), settings.task.name
-    return _file_name(f"{task}_{kind}_") + _nearest(identity(settings), task, kind)
+    task, kind = settings.task.name, perturbation_kind(settings)
+    recipe = next(
+        (n for n in (settings.perturbation.name, settings.model.name) if n in RECIPES), ""
+    )
+    stocks = {p: with_recipe(preset_settings(p, task, *RADII[kind]), recipe) for p in PRESETS}
+    label = f"{kind}_{recipe}" if recipe == settings.model.name else recipe or kind
+    return _file_name(f"{task}_{label}_") + _nearest(identity(settings), stocks)
 
 
-def study_name(base: Settings) -> str:
+def study_name(study: str, base: Settings) -> str:
     """The preset, and any change to it, so that a trial never overwrites a preset's result."""
     fields = {n: v for n, v in base.fields().items() if n not in _HOW_OFTEN}
-    return _nearest(fields, base.task.name, "clean")
+    return _nearest(fields, {preset: study_settings(study, preset) for preset in PRESETS})
 
 
-def _nearest(fields: dict[str, Any], task: str, kind: str) -> str:
+def _nearest(fields: dict[str, Any], stocks: dict[str, Settings]) -> str:
     changes = {}
-    for preset in PRESETS:
-        stock = preset_settings(preset, task, *RADII[kind]).fields()
+    for preset, settings in stocks.items():
+        stock = settings.fields()
         changes[preset] = {name: value for name, value in fields.items() if value != stock[name]}
     nearest = min(changes, key=lambda preset: len(changes[preset]))
     return nearest + _suffix(changes[nearest])

@@ -23,6 +23,8 @@ class TaskSettings:
     alpha: float = 1.0
     input_scale: float = 1.0
     input_shift: float = 0.0
+    most_noise: float = 0.0
+    pool: int = 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,6 +52,10 @@ class TrainSettings:
     weight_decay: float = 0.0
     clip_norm: float = 0.0
     length_power: float = 0.0
+    queries: int = 0
+    error_power: float = 1.0
+    sizes: str = ""
+    start_from: str = ""
     steps_per_call: int = 0
     checkpoint_every: int = 1000
 

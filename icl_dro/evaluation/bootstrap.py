@@ -38,7 +38,14 @@ class Tally:
         sums = np.mean([self._sums[name] for name in names], axis=0)
         if minus:
             sums -= np.mean([self._sums[name] for name in minus], axis=0)
+        return self._quotient(sums, self._counts[:, None])
+
+    def ratio(self, name: str, over: str) -> dict[str, list[float]]:
+        """One method's mean error over another's, with its band."""
+        return self._quotient(self._sums[name], np.maximum(self._sums[over], 1e-300))
+
+    def _quotient(self, above: np.ndarray, below: np.ndarray) -> dict[str, list[float]]:
         drawn = self._counts > 0
-        means = sums[drawn] / self._counts[drawn, None]
+        means = above[drawn] / below[drawn]
         low, high = np.quantile(means[1:], [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0)
         return {"mean": means[0].tolist(), "low": low.tolist(), "high": high.tolist()}

@@ -57,7 +57,7 @@ def compare(
         new = [name for name, method in methods.items() if method.costly == costly]
         measured = {name: methods[name] for name in ([*models, *new] if costly else new)}
         tasks = min(protocol.tasks, protocol.costly_tasks) if costly else protocol.tasks
-        lengths = spread_lengths(problem, COSTLY_LENGTHS if costly else protocol.lengths)
+        lengths = _lengths(problem, protocol, costly)
         tally = measure(problem, measured, lengths, tasks, protocol.seed, announce)
         extent = {"k": lengths.tolist(), "tasks": tasks}
         for name in new:
@@ -78,8 +78,8 @@ def best_settings(problem: Problem, baseline: Baseline, protocol: Protocol) -> T
     batches = list(episode_batches(problem, protocol.seed, Stream.TUNING, tasks))
     stride = max(1, problem.rows // FEWEST_TUNED_LENGTHS)
     lengths = np.arange(problem.rows)[::-stride][::-1]
-    if baseline.costly:
-        lengths = spread_lengths(problem, COSTLY_LENGTHS)
+    if baseline.costly or protocol.lengths == 1:
+        lengths = _lengths(problem, protocol, baseline.costly)
     return tune(baseline, problem.prior, batches, lengths)
 
 
@@ -97,6 +97,11 @@ def measure(
         announce(f"task {tally.tasks:,} of {tasks:,}")
         tally.add({n: task_errors(m, problem.prior, batch, lengths) for n, m in methods.items()})
     return tally
+
+
+def _lengths(problem: Problem, protocol: Protocol, costly: bool) -> Int[np.ndarray, " lengths"]:
+    most = min(protocol.lengths or COSTLY_LENGTHS, COSTLY_LENGTHS)
+    return spread_lengths(problem, most if costly else protocol.lengths)
 
 
 def spread_lengths(problem: Problem, count: int) -> Int[np.ndarray, " lengths"]:

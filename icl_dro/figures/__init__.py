@@ -6,10 +6,10 @@ from typing import Any
 
 import matplotlib
 
-from icl_dro.figures import attention, curves
+from icl_dro.figures import attention, curves, plots
 from icl_dro.figures.style import RC
 
-KINDS = {"curves": curves.figure, "attention": attention.figure}
+KINDS = {"curves": curves.figure, "attention": attention.figure, "plots": plots.figure}
 
 
 def draw(results: Mapping[str, Any], path: Path) -> None:

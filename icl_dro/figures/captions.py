@@ -8,7 +8,12 @@ TASKS = {
     "relu": "ReLU networks",
     "moments": "Mean and variance",
 }
-MODELS = {"plain": "Plain transformer", "gpt2": "GPT-2"}
+MODELS = {
+    "plain": "Plain transformer",
+    "gpt2": "GPT-2",
+    "solver": "Solver attention",
+    "encoder": "Encoder",
+}
 
 
 def task(settings: Settings) -> str:
@@ -23,6 +28,8 @@ def perturbation(settings: Settings) -> str:
     details = [f"{name} = {value:g}" for name, value in used.values()]
     if ball.epsilon > 0 and ball.outliers != "task":
         details.append(f"{ball.outliers} outliers")
+    if ball.name == "mixed":
+        return f"mixed (epsilon up to {ball.epsilon:g}, rho up to {ball.rho:g})"
     kind = ("".join(used) or "clean data") if ball.name == "tvw" else ball.name
     return f"{kind} ({', '.join(details)})" if details else kind
 

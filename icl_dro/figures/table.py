@@ -20,8 +20,21 @@ def summary(panel: Mapping[str, Any]) -> str:
 
 
 def study_summary(results: Mapping[str, Any]) -> str:
-    panels = [panel for panel in results["panels"] if "curves" in panel]
-    return "".join(f"\n{p['title'] or p['xlabel']}\n{summary(p)}\n" for p in panels).rstrip()
+    parts = []
+    for panel in results["panels"]:
+        if "curves" in panel:
+            body = summary(panel) if "differences" in panel else _last_values(panel)
+            parts.append(f"\n{panel['title'] or panel['xlabel']}\n{body}\n")
+    return "".join(parts).rstrip()
+
+
+def _last_values(panel: Mapping[str, Any]) -> str:
+    width = max(map(len, panel["curves"]))
+    lines = [f"{'':{width}}  {panel['ylabel']}, at the end of each curve"]
+    for name, curve in panel["curves"].items():
+        band = f" ({curve['low'][-1]:.4g} to {curve['high'][-1]:.4g})" if "low" in curve else ""
+        lines.append(f"{name:{width}}  {curve['mean'][-1]:.4g}{band}")
+    return "\n".join(lines)
 
 
 def verdict(difference: Mapping[str, Any]) -> str:

@@ -84,11 +84,11 @@ class Attention(nn.Module):
 
 
 def softmax_with_sink(
-    logits: Float[Array, "heads t t"], sink: Float[Array, " heads"]
-) -> Float[Array, "heads t t"]:
+    logits: Float[Array, "heads t k"], sink: Float[Array, " heads"]
+) -> Float[Array, "heads t k"]:
     """exp(logits) / (exp(sink) + sum exp(logits)). A token that sees nothing gets zeros."""
     sink = sink[:, None, None]
-    top = jax.lax.stop_gradient(jnp.maximum(logits.max(-1, keepdims=True), sink))
+    top = jax.lax.stop_gradient(jnp.maximum(logits.max(-1, keepdims=True, initial=-jnp.inf), sink))
     mass = jnp.exp(logits - top)
     return mass / (mass.sum(-1, keepdims=True) + jnp.exp(sink - top))
 

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from icl_dro.errors import UsageError
-from icl_dro.models.transformer import Params, Transformer
+from icl_dro.models import Model, Params, Solver, Transformer
 from icl_dro.predictor import over_leading_axes
 
 Data = Any
@@ -21,18 +21,22 @@ Data = Any
 @dataclasses.dataclass(frozen=True, eq=False)
 class TrainedPredictor:
     params: Params = dataclasses.field(repr=False)
-    model: Transformer = dataclasses.field(metadata={"static": True})
+    model: Model = dataclasses.field(metadata={"static": True})
 
     def __call__(self, x: Data, y: Data, x_query: Data, mask: Data | None = None) -> Array:
         """x [..., k, d], y [..., k], x_query [..., q, d] and mask [..., k] give [..., q]."""
-        return _run(Transformer.predict, self, **_prompt(self.model, x, y, x_query, mask))
+        return _run(type(self.model).predict, self, **_prompt(self.model, x, y, x_query, mask))
 
     def inspect(
         self, x: Data, y: Data, x_query: Data, mask: Data | None = None
     ) -> dict[str, Array]:
-        """`attention` [..., layer, head, from, to]: the context's tokens, then the queries'."""
-        return _run(Transformer.inspect, self, **_prompt(self.model, x, y, x_query, mask))
+        """What the model has to show beside its predictions; see `docs/configuration.md`."""
+        return _run(type(self.model).inspect, self, **_prompt(self.model, x, y, x_query, mask))
 
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class CausalPredictor(TrainedPredictor):
     def prefixes(self, x: Data, y: Data) -> Array:
         """For every k, the prediction at row k from the rows before it, in one pass."""
         x, y, _ = _rows(self.model, x, y, None, most=self.model.rows)
@@ -71,8 +75,10 @@ class TrainedEstimator:
 Trained = TrainedPredictor | TrainedEstimator
 
 
-def bind(model: Transformer, params: Params) -> Trained:
-    return (TrainedEstimator if model.moments else TrainedPredictor)(params, model)
+def bind(model: Model, params: Params) -> Trained:
+    if not isinstance(model, Transformer):
+        return TrainedPredictor(params, model)
+    return TrainedEstimator(params, model) if model.moments else CausalPredictor(params, model)
 
 
 _RANKS = {"x": 2, "y": 1, "x_query": 2, "mask": 1}
@@ -84,9 +90,7 @@ def _run(method: Callable[..., Any], trained: Trained, **arrays: Array) -> Any:
     return over_leading_axes(one, **{name: (a, _RANKS[name]) for name, a in arrays.items()})
 
 
-def _prompt(
-    model: Transformer, x: Data, y: Data, x_query: Data, mask: Data | None
-) -> dict[str, Array]:
+def _prompt(model: Model, x: Data, y: Data, x_query: Data, mask: Data | None) -> dict[str, Array]:
     x, x_query = _matrix("x", x), _matrix("x_query", x_query)
     if x_query.shape[-1] != x.shape[-1]:
         raise UsageError(f"x has {x.shape[-1]} columns, but x_query has {x_query.shape[-1]}")
@@ -95,11 +99,11 @@ def _prompt(
 
 
 def _rows(
-    model: Transformer, x: Data, y: Data | None, mask: Data | None, most: int
+    model: Model, x: Data, y: Data | None, mask: Data | None, most: int
 ) -> tuple[Array, Array, Array]:
     x = _widened(model, _matrix("x", x))
     rows = x.shape[-2]
-    if rows > most:
+    if rows > most and isinstance(model, Transformer):
         raise UsageError(f"the context has {rows} rows, but this model takes at most {most}")
     y = jnp.zeros(rows, jnp.float32) if y is None else jnp.asarray(y, jnp.float32)
     mask = jnp.ones(rows, bool) if mask is None else jnp.asarray(mask, bool)
@@ -118,8 +122,10 @@ def _matrix(name: str, value: Data) -> Array:
     return array
 
 
-def _widened(model: Transformer, x: Array) -> Array:
+def _widened(model: Model, x: Array) -> Array:
     """Missing columns are zero, as masked dimensions are in the curriculum."""
+    if isinstance(model, Solver):
+        return x
     if x.shape[-1] > model.dim:
         raise UsageError(f"x has {x.shape[-1]} columns, but this model takes at most {model.dim}")
     return jnp.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, model.dim - x.shape[-1])])

@@ -8,28 +8,15 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from flax import traverse_util
-from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from icl_dro.models import tokens
+from icl_dro.models.architecture import Architecture, Params
 from icl_dro.models.layers import Block, Style, fan_in_normal
 from icl_dro.predictor import Inputs, Labels, Mask, Queries, kept_first
+from icl_dro.tasks.episode import Lesson
 
-MODELS = ("plain", "gpt2")
 QUERIES_PER_PASS = 64
-
-Params = dict[str, ArrayLike]
-"""Weights by path, such as `blocks/attention/query/kernel`, whose first axis counts layers."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Architecture:
-    name: str = "gpt2"
-    layers: int = 12
-    width: int = 256
-    heads: int = 8
-    hidden: int = 1024
-    dropout: float = 0.0
-    dtype: str = "auto"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,9 +45,6 @@ class Transformer:
     def init(self, key: PRNGKeyArray) -> Params:
         sequence, _ = self.layout.prefixes(jnp.zeros((2, self.dim)), jnp.zeros(2))
         return traverse_util.flatten_dict(_Network(self).init(key, sequence)["params"], sep="/")
-
-    def shapes(self) -> dict[str, jax.ShapeDtypeStruct]:
-        return jax.eval_shape(lambda: self.init(jax.random.key(0)))
 
     def forward_flops(self) -> int:
         """The operations in the blocks' matrix products, for one sequence of `rows` rows."""
@@ -97,6 +81,13 @@ class Transformer:
         # Attention over all the queries at once would take memory that grows with their square.
         padded = jnp.pad(x_query, ((0, -count % QUERIES_PER_PASS), (0, 0)))
         return jax.lax.map(one_pass, padded.reshape(-1, QUERIES_PER_PASS, self.dim)).ravel()[:count]
+
+    def learn(
+        self, params: Params, lesson: Lesson, key: PRNGKeyArray
+    ) -> tuple[Float[Array, " q"], Float[Array, ""]]:
+        """The predictions in training, and the loss of any further outputs."""
+        sequence = self.layout.prompt(lesson.x, lesson.y, lesson.x_query, lesson.mask)
+        return self._apply(params, sequence, key)[-len(lesson.x_query) :], jnp.zeros(())
 
     def inspect(
         self, params: Params, x: Inputs, y: Labels, x_query: Queries, mask: Mask

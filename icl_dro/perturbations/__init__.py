@@ -4,6 +4,7 @@ import jax
 from jaxtyping import PRNGKeyArray
 
 from icl_dro.perturbations.ball import Ball, Perturbation, SampleTask
+from icl_dro.perturbations.mixed import mixed
 from icl_dro.perturbations.total_variation import replace_rows
 from icl_dro.perturbations.wasserstein import move_rows
 from icl_dro.tasks.episode import Episode
@@ -19,4 +20,4 @@ def tvw(key: PRNGKeyArray, episode: Episode, sample_task: SampleTask, ball: Ball
     return episode
 
 
-PERTURBATIONS: dict[str, Perturbation] = {"tvw": tvw}
+PERTURBATIONS: dict[str, Perturbation] = {"tvw": tvw, "mixed": mixed}

@@ -6,6 +6,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from icl_dro import transport
 from icl_dro.perturbations.ball import Ball, SampleTask
+from icl_dro.predictor import Scalar
 from icl_dro.tasks.episode import Episode, joint
 
 SOLVERS = ("exact", "sinkhorn", "sinkhorn_mean")
@@ -17,12 +18,23 @@ def move_rows(key: PRNGKeyArray, episode: Episode, sample_task: SampleTask, ball
     delta = min(1, rho / sqrt(mean |T(z) - z|^2)). The rows thus move by at most rho in root mean
     square, which bounds W2 whether or not T is optimal.
     """
+    return moved_by(episode, full_move(key, episode, sample_task, ball), ball.rho)
+
+
+def full_move(
+    key: PRNGKeyArray, episode: Episode, sample_task: SampleTask, ball: Ball
+) -> Float[Array, "n D"]:
+    """T(z) - z."""
     task_key, row_key, plan_key = jax.random.split(key, 3)
     z = joint(episode.x, episode.y)
     other = joint(*sample_task(task_key).draw(row_key, len(z)))
-    move = destinations(plan_key, z, other, episode.rows, ball) - z
+    return destinations(plan_key, z, other, episode.rows, ball) - z
+
+
+def moved_by(episode: Episode, move: Float[Array, "n D"], rho: Scalar) -> Episode:
+    """Along `move` until the root mean square is rho, or to its end."""
     distance = jnp.sqrt((move**2).sum(1).mean(where=episode.rows))
-    z += jnp.minimum(1, ball.rho / distance) * move
+    z = joint(episode.x, episode.y) + jnp.minimum(1, rho / distance) * move
     return episode._replace(x=z[:, :-1], y=z[:, -1])
 
 

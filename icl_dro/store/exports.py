@@ -10,6 +10,7 @@ from icl_dro.config import build
 from icl_dro.config.identity import contrast
 from icl_dro.config.settings import Settings
 from icl_dro.errors import UsageError
+from icl_dro.models import shapes
 from icl_dro.store import formats, snapshot
 from icl_dro.store.snapshot import Progress, Snapshot
 
@@ -49,7 +50,7 @@ def read(folder: Path) -> Snapshot:
     if hashlib.sha256(content).hexdigest() != document["weights_sha256"]:
         raise UsageError(f"{folder / WEIGHTS} is missing or damaged: its checksum does not match")
     params = dict(np.load(io.BytesIO(content), allow_pickle=False))
-    shapes = {name: array.shape for name, array in build.model(settings).shapes().items()}
-    if {name: array.shape for name, array in params.items()} != shapes:
+    expected = {name: array.shape for name, array in shapes(build.model(settings)).items()}
+    if {name: array.shape for name, array in params.items()} != expected:
         raise UsageError(f"{folder / WEIGHTS} does not fit the model in {DESCRIPTION}")
     return Snapshot(settings, params, progress)

@@ -3,7 +3,7 @@
 from typing import Any, Protocol
 
 from icl_dro.config.settings import Settings
-from icl_dro.studies import attention, dropout, function_class, moments, radius
+from icl_dro.studies import attention, bayes, dropout, function_class, mixed, moments, radius
 from icl_dro.studies.bench import Bench
 
 
@@ -23,4 +23,6 @@ STUDIES: dict[str, Study] = {
     "attention": attention,
     "radius": radius,
     "dropout": dropout,
+    "bayes": bayes,
+    "mixed": mixed,
 }

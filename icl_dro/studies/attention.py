@@ -4,16 +4,14 @@ from typing import Any
 
 from icl_dro.config import build
 from icl_dro.config.settings import Settings
-from icl_dro.errors import UsageError
 from icl_dro.evaluation.attention import detection
 from icl_dro.figures import captions
 from icl_dro.store.loading import bound
-from icl_dro.studies.bench import Bench, variant
+from icl_dro.studies.bench import Bench, require, variant
 
 
 def plan(base: Settings, seeds: int) -> dict[str, Settings]:
-    if seeds != 1:
-        raise UsageError("study.seeds must be 1 for attention: heads of two models do not pair up")
+    require("attention", base, seeds)
     return {task: variant(base, task, "tv") for task in ("moments", "linear")}
 
 

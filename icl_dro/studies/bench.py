@@ -14,7 +14,8 @@ from icl_dro import __version__, devices
 from icl_dro.config import build
 from icl_dro.config.presets import RADII, for_task, with_radii
 from icl_dro.config.settings import Settings
-from icl_dro.evaluation.curves import best_settings, compare
+from icl_dro.errors import UsageError
+from icl_dro.evaluation.curves import COSTLY_LENGTHS, best_settings, compare
 from icl_dro.evaluation.errors import Method
 from icl_dro.evaluation.tuning import Table, with_settings
 from icl_dro.experiment import status_line
@@ -30,6 +31,14 @@ def variant(base: Settings, task: str, kind: str, strength: float = 1.0) -> Sett
     """`base` for a task class and a kind of perturbation, at a multiple of the usual radii."""
     epsilon, rho = RADII[kind]
     return with_radii(for_task(base, task), strength * epsilon, strength * rho)
+
+
+def require(study: str, base: Settings, seeds: int, model: str = "") -> None:
+    """Refuse several seeds, and any family of models but the one that the study is about."""
+    if seeds != 1:
+        raise UsageError(f"study.seeds must be 1 for the {study} study; set seed for another")
+    if model and base.model.name != model:
+        raise UsageError(f"the {study} study needs model.name={model}, not {base.model.name}")
 
 
 def with_seeds(name: str, settings: Settings, seeds: int) -> dict[str, Settings]:
@@ -89,7 +98,9 @@ class Bench:
             return search()
         protocol = settings.eval
         problem = [dataclasses.asdict(group) for group in (settings.task, settings.perturbation)]
-        key = [__version__, name, problem, protocol.fixed, protocol.tuning_tasks, protocol.seed]
+        lengths = min(protocol.lengths or COSTLY_LENGTHS, COSTLY_LENGTHS)
+        search_of = [protocol.fixed, protocol.tuning_tasks, protocol.seed, lengths]
+        key = [__version__, name, problem, search_of]
         table = _remembered(self.tuning, key, lambda: {n: v.tolist() for n, v in search().items()})
         return {setting: np.array(values) for setting, values in table.items()}
 

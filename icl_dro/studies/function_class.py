@@ -15,14 +15,15 @@ class FunctionClassStudy:
     further_baselines: tuple[str, ...]
 
     def plan(self, base: Settings, seeds: int) -> dict[str, Settings]:
-        models = {f"model_{kind}": variant(base, self.task, kind) for kind in (*KINDS, "clean")}
-        return models | with_seeds("model_tv", models["model_tv"], seeds)
+        family = _family(base)
+        models = {f"{family}_{kind}": variant(base, self.task, kind) for kind in (*KINDS, "clean")}
+        return models | with_seeds(f"{family}_tv", models[f"{family}_tv"], seeds)
 
     def measure(self, bench: Bench) -> dict[str, Any]:
         baselines = ("zero", *self.paper_baselines, *self.further_baselines, "oracle")
-        panels = []
+        panels, family = [], _family(bench.base)
         for kind in KINDS:
-            matched = f"model_{kind}"
+            matched = f"{family}_{kind}"
             others = [name for name in bench.models if kind == "tv" or "_seed" not in name]
             models = {name: bench.method(name) for name in (matched, *others)}
             panel = bench.panel(bench.models[matched].settings, models, baselines)
@@ -34,14 +35,19 @@ class FunctionClassStudy:
                 [matched, *self.further_baselines, *added, "oracle"],
             ]
             panels.append(panel | {"views": views})
-        settings = bench.models["model_tv"].settings
+        settings = bench.models[f"{family}_tv"].settings
         return {
             "figure": "curves",
             "title": f"{captions.task(settings)}. {captions.model(settings)}",
             "ylabel": captions.metric(settings),
-            "view_titles": ["Transformers", "The paper's baselines", "Stronger baselines"],
+            "view_titles": ["Models", "The paper's baselines", "Stronger baselines"],
             "panels": panels,
         }
+
+
+def _family(settings: Settings) -> str:
+    """Solver attention has regression built in, so figures never call it a transformer."""
+    return "solver" if settings.model.name == "solver" else "model"
 
 
 LINEAR = FunctionClassStudy(

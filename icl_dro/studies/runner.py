@@ -35,7 +35,7 @@ def run(name: str, seeds: int, base: Settings, runs: Path | None) -> None:
     plan = planned(name, seeds, base)
     started, origin, runs = time.monotonic(), provenance(), runs or RUNS
     devices.share(base.train.batch_size)
-    label = study_name(base)
+    label = study_name(name, base)
     scratch = runs / "studies" / name / label
     with layout.claimed(scratch, base, purpose=f"the {name} study"):
         _announce(name, label, plan, runs)

@@ -21,6 +21,29 @@ class Episode(NamedTuple):
     dims: Bool[Array, "*batch d"]
 
 
+class Lesson(NamedTuple):
+    """An episode as one context and separate queries."""
+
+    x: Float[Array, "k d"]
+    y: Float[Array, " k"]
+    mask: Bool[Array, " k"]
+    replaced: Bool[Array, " k"]
+    moved: Float[Array, ""]
+    x_query: Float[Array, "q d"]
+    y_query: Float[Array, " q"]
+    target: Float[Array, " q"]
+    dims: Bool[Array, " d"]
+
+
+def lesson_of(episode: Episode, queries: int, share: float | Float[Array, ""] = 1.0) -> Lesson:
+    """The first rows are the queries. A `share` in [0, 1) gives each context length alike."""
+    x, y, rows = episode.x, episode.y, episode.rows[queries:]
+    length = jnp.floor(share * (rows.sum() + 1))
+    mask = rows & (jnp.arange(len(rows)) < length)
+    context = (x[queries:], y[queries:], mask, episode.replaced[queries:] & mask, episode.moved)
+    return Lesson(*context, x[:queries], y[:queries], episode.target[:queries], episode.dims)
+
+
 def joint(x: Float[Array, "n d"], y: Float[Array, " n"]) -> Float[Array, "n d+1"]:
     """Rows as the points z = (x, y) between which Wasserstein distances are taken."""
     return jnp.concatenate([x, y[:, None]], axis=1)

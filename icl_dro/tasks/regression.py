@@ -10,6 +10,7 @@ from jax.tree_util import Partial
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from icl_dro.predictor import Scalar
+from icl_dro.tasks.episode import Lesson
 from icl_dro.tasks.functions import FunctionClass
 from icl_dro.tasks.inputs import InputLaw, sample_input_law
 
@@ -48,15 +49,20 @@ class Regression:
     input_scale: float = 1.0
     input_shift: float = 0.0
     keep_variance: bool = False
+    most_noise: float = 0.0
+    """If positive, each task's noise is log-uniform from `noise` up to this."""
 
     def sample(self, key: PRNGKeyArray, dims: Bool[Array, " d"], alpha: Scalar) -> RegressionTask:
         input_key, function_key = jax.random.split(key)
         inputs = sample_input_law(input_key, dims, alpha)
         function = self.function_class(function_key, len(dims))
+        noise: Scalar = self.noise
+        if self.most_noise:
+            noise *= (self.most_noise / noise) ** jax.random.uniform(jax.random.fold_in(key, 2))
         return RegressionTask(
             inputs=inputs._replace(mean=inputs.mean + self.input_shift),
             function=function if isinstance(function, Partial) else Partial(function),
-            noise=self.noise,
+            noise=noise,
             input_scale=self.input_scale,
             gain=jnp.sqrt(len(dims) / dims.sum()) if self.keep_variance else 1.0,
         )
@@ -66,3 +72,7 @@ class Regression:
     ) -> Float[Array, " n"]:
         """(prediction - target)^2 / d."""
         return (prediction - target) ** 2 / len(dims)
+
+    def risk(self, prediction: Float[Array, " q"], lesson: Lesson) -> Float[Array, ""]:
+        """The few-shot risk, Equation 11 of Mroueh (2023), less the noise."""
+        return self.error(prediction, lesson.target, lesson.dims).mean()

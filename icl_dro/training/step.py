@@ -4,7 +4,6 @@ An example is a function of (seed, step, its index in the whole batch) and nothi
 resumed run, and a run on any number of devices, sees the same data.
 """
 
-import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -17,11 +16,12 @@ from jaxtyping import Array, ArrayLike, Float, Key, PRNGKeyArray
 
 from icl_dro import devices
 from icl_dro.config import build
-from icl_dro.config.settings import Settings, TrainSettings
+from icl_dro.config.settings import Settings
 from icl_dro.episodes import Stream, stream_key
 from icl_dro.models import Params
 from icl_dro.tasks.episode import Episode
 from icl_dro.training import optimizer
+from icl_dro.training.losses import make_loss
 
 FLOPS_PER_CPU_CALL = 3e10
 FLOPS_PER_CPU_PASS = 4e10
@@ -86,62 +86,54 @@ def steps_per_call(settings: Settings) -> int:
 
 def make_sampler(settings: Settings) -> Callable[[Array, Array, Array], Episode]:
     """(seed, steps, examples) -> episodes with the leading axes [steps, examples]."""
-    problem, curriculum = build.problem(settings), build.curriculum(settings)
+    problem, curriculum = build.training_problem(settings), build.curriculum(settings)
 
     def sample(seed: Array, step: Array, example: Array) -> Episode:
         key = _example_key(seed, Stream.TRAINING, step, example)
         return problem.sample(key, curriculum.stage(step, problem.final_stage()))
 
-    batch = jax.vmap(sample, (None, None, 0))
-    if devices.on_cpu() and problem.ball.rho > 0:
-        # A batch of assignments takes as long as its slowest, and a CPU has no latency to hide.
-        return lambda seed, steps, examples: jax.lax.map(lambda s: batch(seed, s, examples), steps)
-    return jax.vmap(batch, (None, 0, None))
+    return jax.vmap(jax.vmap(sample, (None, None, 0)), (None, 0, None))
 
 
 def make_step(settings: Settings) -> Callable[[State, Call], tuple[State, Report]]:
     """The pmapped program. It takes over the memory of the state that it is given."""
     train, block = settings.train, steps_per_call(settings)
-    parts = _parts_per_step(settings)
-    prior, sample = build.problem(settings).prior, make_sampler(settings)
-    model = dataclasses.replace(build.model(settings), bfloat16=_uses_bfloat16(settings))
+    sizes = build.training_sizes(settings)
+    distinct = list(dict.fromkeys(sizes))
+    samplers, loss = [make_sampler(sized) for sized in distinct], make_loss(settings)
 
-    def batch_loss(
-        params: Params, episodes: Episode, keys: Key[Array, " share"]
-    ) -> tuple[Array, Array]:
-        predictions = jax.vmap(model.prefixes, (None, 0, 0, 0))(
-            params, episodes.x, episodes.y, keys
-        )
-        errors = jax.vmap(prior.error)(predictions, episodes.target, episodes.dims)
-        losses = jax.vmap(lambda e, rows: sequence_loss(train, e, rows))(errors, episodes.rows)
-        return losses.mean(), errors.mean(where=episodes.rows)
+    def batch_loss(params: Params, episodes: Episode, keys: Key[Array, " share"]) -> Any:
+        losses, metrics = jax.vmap(loss, (None, 0, 0))(params, episodes, keys)
+        return losses.mean(), jax.tree.map(jnp.mean, metrics | {"loss": losses})
 
-    def one_step(state: State, step: Array, episodes: Episode, keys: Array) -> tuple[State, dict]:
-        gradient = functools.partial(jax.value_and_grad(batch_loss, has_aux=True), state.params)
-        (loss, error), grads = _mean_over_parts(gradient, parts, episodes, keys)
-        grads = devices.mean(grads)
-        rate = optimizer.learning_rate(train, step)
-        metrics = {
-            "loss": loss,
-            "mean_error": error,
-            "gradient_norm": optax.tree.norm(grads),
-            "learning_rate": rate,
-            "replaced_share": episodes.replaced.mean(where=episodes.rows),
-            "moved_distance": episodes.moved.mean(),
-        }
-        return State(*optimizer.update(train, rate, *state, grads)), metrics
+    def gradient(params: Params, episodes: Episode, keys: Array) -> tuple[Params, dict]:
+        whole = functools.partial(jax.grad(batch_loss, has_aux=True), params)
+        return _mean_over_parts(whole, _parts_per_step(settings), episodes, keys)
 
     def many_steps(state: State, call: Call) -> tuple[State, Report]:
         seed, start, stop, interrupt = map(jnp.asarray, call)
-        # The whole block is sampled ahead, which on a GPU spreads the latency of the assignment's
-        # loops. Blocks lie on a fixed grid, so an interrupted run repeats the same arithmetic.
-        steps = start // block * block + jnp.arange(block)
         examples = devices.own_examples(train.batch_size)
-        ahead = sample(seed, steps, examples)
+        # An accelerator samples the whole block ahead, to spread the latency of the assignment's
+        # loops. Blocks lie on a fixed grid, so an interrupted run repeats the same arithmetic. A
+        # CPU has no latency to hide, and is faster when a step's data stays in its caches.
+        ahead = None
+        if len(distinct) == 1 and not devices.on_cpu():
+            ahead = samplers[0](seed, start // block * block + jnp.arange(block), examples)
+
+        def at_size(sample: Callable[..., Episode], params: Params, step: Array) -> Any:
+            episodes, index = ahead, step % block
+            if ahead is None:
+                episodes, index = sample(seed, step[None], examples), jnp.zeros((), int)
+            keys = jax.vmap(lambda e: _example_key(seed, Stream.DROPOUT, step, e))(examples)
+            return gradient(params, jax.tree.map(lambda a: a[index], episodes), keys)
 
         def run(state: State, step: Array) -> tuple[State, dict]:
-            keys = jax.vmap(lambda e: _example_key(seed, Stream.DROPOUT, step, e))(examples)
-            return one_step(state, step, jax.tree.map(lambda a: a[step % block], ahead), keys)
+            turn = jnp.array([distinct.index(sized) for sized in sizes])[step % len(sizes)]
+            branches = [functools.partial(at_size, sample) for sample in samplers]
+            grads, metrics = jax.lax.switch(turn, branches, state.params, step)
+            grads, rate = devices.mean(grads), optimizer.learning_rate(train, step)
+            metrics |= {"gradient_norm": optax.tree.norm(grads), "learning_rate": rate}
+            return State(*optimizer.update(train, rate, *state, grads)), metrics
 
         def accumulate(step: Array, carry: tuple[State, dict]) -> tuple[State, dict]:
             state, metrics = run(carry[0], step)
@@ -155,18 +147,6 @@ def make_step(settings: Settings) -> Callable[[State, Call], tuple[State, Report
         return state, Report(metrics, finite, interrupts.max())
 
     return devices.replicated(many_steps)
-
-
-def sequence_loss(
-    train: TrainSettings, errors: Float[Array, " n"], rows: Array
-) -> Float[Array, ""]:
-    """The mean error over context lengths k, with weights (k + 1)^length_power.
-
-    Errors at short lengths are large and mostly beyond any predictor, so they drown the gradient
-    unless they are weighted down. The best prediction at each length stays the same.
-    """
-    weights = jnp.where(rows, (1.0 + jnp.arange(len(errors))) ** train.length_power, 0)
-    return (weights * errors).sum() / weights.sum()
 
 
 def _parts_per_step(settings: Settings) -> int:
@@ -193,8 +173,3 @@ def _mean_over_parts(function: Callable[..., Any], parts: int, *batch: Any) -> A
 
 def _example_key(seed: Array, stream: Stream, step: Array, example: Array) -> PRNGKeyArray:
     return jax.random.fold_in(jax.random.fold_in(stream_key(seed, stream), step), example)
-
-
-def _uses_bfloat16(settings: Settings) -> bool:
-    dtype = settings.model.dtype
-    return dtype == "bfloat16" or (dtype == "auto" and not devices.on_cpu())

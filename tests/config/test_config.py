@@ -63,8 +63,8 @@ def test_identity_is_what_affects_the_weights():
 
 def test_a_changed_study_does_not_take_a_presets_name():
     base = preset_settings("large", "linear", 0.0, 0.0)
-    assert study_name(base.updated({"train.checkpoint_every": 5})) == "large"
-    assert study_name(base.updated({"eval.tasks": 64})) == "large_eval.tasks=64"
+    assert study_name("linear", base.updated({"train.checkpoint_every": 5})) == "large"
+    assert study_name("linear", base.updated({"eval.tasks": 64})) == "large_eval.tasks=64"
 
 
 def test_a_field_that_a_file_lacks_takes_its_default():

@@ -6,8 +6,10 @@ import pytest
 from icl_dro.config import build
 from icl_dro.config.presets import preset_settings
 from icl_dro.config.settings import TrainSettings
+from icl_dro.models import shapes
 from icl_dro.training import optimizer
-from icl_dro.training.step import Call, initial_state, make_sampler, make_step, sequence_loss
+from icl_dro.training.losses import sequence_loss
+from icl_dro.training.step import Call, initial_state, make_sampler, make_step
 
 
 def call(start, stop):
@@ -16,9 +18,7 @@ def call(start, stop):
 
 def test_the_paper_preset_has_its_size_and_takes_a_step():
     settings = preset_settings("paper", "linear", 0.1, 0.0)
-    assert sum(a.size for a in build.model(settings).shapes().values()) == pytest.approx(
-        9.5e6, 0.01
-    )
+    assert sum(a.size for a in shapes(build.model(settings)).values()) == pytest.approx(9.5e6, 0.01)
 
     settings = settings.updated({"train.batch_size": jax.device_count(), "train.steps_per_call": 1})
     before = initial_state(settings)

@@ -1,0 +1,69 @@
+"""A grid of panels, each with axes of its own: lines with bands, or one dot for each method."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
+
+from icl_dro.figures.style import style
+
+Panel = Mapping[str, Any]
+
+
+def figure(results: Mapping[str, Any]) -> Figure:
+    panels, columns = results["panels"], results.get("columns", 3)
+    rows = -(-len(panels) // columns)
+    fig = Figure(figsize=(2.6 + 3.4 * columns, 0.5 + 3.0 * rows), layout="constrained")
+    fig.suptitle(results["title"])
+    grid = fig.subplots(rows, columns, squeeze=False).ravel()
+    for axes, panel in zip(grid, panels, strict=False):
+        single = all(len(curve["mean"]) == 1 for curve in panel["curves"].values())
+        (_dots if single else _lines)(axes, panel)
+        axes.set_title(panel["title"])
+    for axes in grid[len(panels) :]:
+        axes.remove()
+    entries = {h.get_label(): h for axes in fig.axes for h in axes.get_legend_handles_labels()[0]}
+    if entries:
+        fig.legend(handles=list(entries.values()), loc="outside right center")
+    return fig
+
+
+def _lines(axes: Axes, panel: Panel) -> None:
+    for name, curve in panel["curves"].items():
+        look, x = style(name), curve.get("k") or curve["x"]
+        joined = {"linestyle": "none", "markersize": 6} if panel.get("scatter") else {}
+        axes.plot(x, curve["mean"], **({"marker": ".", "markersize": 3} | look._asdict() | joined))
+        if "low" in curve and joined:
+            axes.vlines(x, curve["low"], curve["high"], color=look.color, linewidth=0.8)
+        elif "low" in curve:
+            axes.fill_between(x, curve["low"], curve["high"], color=look.color, alpha=0.16, lw=0)
+    axes.set(xlabel=panel["xlabel"], ylabel=panel["ylabel"])
+    for which in panel.get("log", ""):
+        _logarithmic(axes, which)
+    if "ylim" in panel:
+        axes.set_ylim(panel["ylim"])
+
+
+def _dots(axes: Axes, panel: Panel) -> None:
+    for place, (name, curve) in enumerate(panel["curves"].items()):
+        color = style(name).color
+        axes.hlines(place, curve["low"], curve["high"], color=color)
+        axes.plot(curve["mean"], place, "o", color=color, markersize=4)
+    labels = [style(name).label for name in panel["curves"]]
+    axes.set_yticks(range(len(labels)), labels, fontsize=7.5)
+    axes.set(xlabel=panel["ylabel"], ylim=(len(labels) - 0.5, -0.5))
+    if "y" in panel.get("log", ""):
+        _logarithmic(axes, "x", crowded=True)
+
+
+def _logarithmic(axes: Axes, which: str, crowded: bool = False) -> None:
+    axes.set(**{f"{which}scale": "log"})
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    decades = np.ptp(np.log10(axis.get_view_interval()))
+    steps = (1,) if decades > 2.5 - crowded else (1, 2, 5) if decades > 0.7 else range(1, 10)
+    axis.set_major_locator(LogLocator(subs=tuple(steps)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())

@@ -1,0 +1,1 @@
+"""Solver attention: an encoder whose heads each solve a weighted kernel regression exactly."""
