@@ -16,7 +16,17 @@ from icl_dro import devices
 from icl_dro.store import formats
 from icl_dro.store.provenance import provenance
 
-PARTS = ("quality", "step", "data", "transport", "startup", "growth", "wassdro", "scaling")
+PARTS = (
+    "quality",
+    "step",
+    "data",
+    "transport",
+    "startup",
+    "growth",
+    "wassdro",
+    "lifted",
+    "scaling",
+)
 PEER_PACKAGES = {
     "quality": ("torch", "transformers"),
     "step": ("torch", "transformers"),

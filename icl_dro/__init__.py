@@ -8,17 +8,25 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from icl_dro import certificates, theory
+    from icl_dro.attacks import attack
     from icl_dro.baselines import Baseline
     from icl_dro.errors import UsageError
     from icl_dro.store.loading import load
 
-__version__ = "0.1.0"
-__all__ = ["Baseline", "UsageError", "load"]
+__version__ = "0.2.0"
+__all__ = ["Baseline", "UsageError", "attack", "certificates", "load", "theory"]
 
-_MODULES = {"Baseline": "baselines", "UsageError": "errors", "load": "store.loading"}
+_MODULES = {
+    "Baseline": "baselines",
+    "UsageError": "errors",
+    "attack": "attacks",
+    "load": "store.loading",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
+    if name not in __all__:
         raise AttributeError(f"module 'icl_dro' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"icl_dro.{_MODULES[name]}"), name)
+    module = importlib.import_module(f"icl_dro.{_MODULES.get(name, name)}")
+    return getattr(module, name) if name in _MODULES else module

@@ -23,6 +23,8 @@ class Stream(enum.IntEnum):
     EVALUATION = 3
     TUNING = 4
     POOL = 5
+    THEORY = 6
+    ATTACK = 7
 
 
 def stream_key(seed: int | Integer[Array, ""], stream: Stream) -> PRNGKeyArray:

@@ -1,4 +1,4 @@
-"""Optimal transport between two sets of n points, for the squared Euclidean cost.
+"""Optimal transport between sets of points. Unless a cost is given, it is the squared distance.
 
 This is the only module that imports ott. It does so on first use, because the import is slow and
 TV runs never need it.
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 SINKHORN_ITERATIONS = 100
@@ -24,15 +25,35 @@ def assignment(
     source: Float[Array, "n D"], target: Float[Array, "n D"], rows: Bool[Array, " n"]
 ) -> Int[Array, " n"]:
     """The target of each source point under the cheapest matching of the unmasked rows."""
-    from ott.geometry.geometry import Geometry
-    from ott.tools.unreg import hungarian
-
     cost = _centred_cost(source, target, rows)
     # Masked points pair off among themselves for nothing, and with others at the highest price.
     padding = jnp.where(rows[:, None] == rows[None], 0, cost.max() - cost.min())
     cost = jnp.where(rows[:, None] & rows[None], cost - cost.min(), padding)
+    return matching(cost)
+
+
+def matching(cost: Float[Array, "n n"]) -> Int[Array, " n"]:
+    """The column of each row under the cheapest assignment."""
+    from ott.geometry.geometry import Geometry
+    from ott.tools.unreg import hungarian
+
     sources, targets = hungarian(Geometry(cost_matrix=_priced(cost)))[1].paired_indices
     return targets[jnp.argsort(sources)]
+
+
+def cost_by_linear_program(cost: Float[np.ndarray, "n m"]) -> float:
+    """The cheapest plan between uniform laws of any two sizes, on the host."""
+    from scipy import optimize, sparse
+
+    (n, m), unit = cost.shape, max(cost.max(), 1e-300)
+    sums = [
+        sparse.kron(sparse.eye(n), np.ones((1, m))),
+        sparse.kron(np.ones((1, n)), sparse.eye(m)),
+    ]
+    # In whole numbers of 1 / nm, the masses are exact.
+    masses = np.r_[np.full(n, m), np.full(m, n)]
+    plan = optimize.linprog(cost.ravel() / unit, A_eq=sparse.vstack(sums), b_eq=masses)
+    return float(unit * plan.fun / (n * m))
 
 
 @jax.numpy_rank_promotion("allow")  # ott relies on it.

@@ -2,7 +2,8 @@
 
 from ml_collections import ConfigDict
 
-from icl_dro.config.presets import preset_settings, study_settings, with_recipe
+from icl_dro.config.presets import preset_settings, study_settings
+from icl_dro.config.recipes import with_recipe
 
 __all__ = ["experiment", "study"]
 

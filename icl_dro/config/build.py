@@ -4,11 +4,14 @@ A component is named by its built-in name, or as `module:attribute`.
 """
 
 import dataclasses
+import functools
 import math
 import pkgutil
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+from jaxtyping import PRNGKeyArray
 
 from icl_dro.baselines import Baseline, built_in, usual
 from icl_dro.baselines.bayes import Gibbs
@@ -18,8 +21,12 @@ from icl_dro.errors import UsageError
 from icl_dro.models import Encoder, Model, Solver, Transformer
 from icl_dro.models.solver.model import KERNELS
 from icl_dro.perturbations import PERTURBATIONS
+from icl_dro.perturbations.adversarial import attacked
+from icl_dro.perturbations.ball import Ball
+from icl_dro.predictor import Predictor
 from icl_dro.tasks import Moments, Prior, Regression
 from icl_dro.tasks.curriculum import Curriculum
+from icl_dro.tasks.episode import Lesson
 from icl_dro.tasks.functions import FUNCTION_CLASSES
 
 
@@ -46,13 +53,16 @@ def training_sizes(settings: Settings) -> list[Settings]:
 
 
 def training_problem(settings: Settings) -> Problem:
-    """With separate queries, an episode has them and the longest context."""
+    """An episode holds any separate queries and the longest context. An adversary's is clean."""
     whole, queries = problem(settings), settings.train.queries
+    if adversary(settings):
+        whole = dataclasses.replace(whole, ball=Ball())
     return dataclasses.replace(whole, rows=whole.rows - 1 + queries) if queries else whole
 
 
-def adversary(settings: Settings) -> None:
-    return None
+def adversary(settings: Settings) -> Callable[[PRNGKeyArray, Predictor, Lesson], Lesson] | None:
+    ball = settings.perturbation
+    return functools.partial(attacked, ball) if ball.name == "adversarial" else None
 
 
 def curriculum(settings: Settings) -> Curriculum:

@@ -90,6 +90,9 @@ def _check_combinations(settings: Settings) -> None:
         f"train.queries must be positive for model.name={model.name}": not (
             causal or train.queries
         ),
+        "perturbation.name=adversarial needs train.queries": (
+            settings.perturbation.name == "adversarial" and not train.queries
+        ),
         "train.error_power needs train.queries": train.error_power != 1 and not train.queries,
         "train.sizes needs model.name=solver": train.sizes and model.name != "solver",
         "model.dropout must be 0 for model.name=solver": model.dropout and model.name == "solver",

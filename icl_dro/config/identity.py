@@ -4,14 +4,8 @@ import hashlib
 import re
 from typing import Any
 
-from icl_dro.config.presets import (
-    PRESETS,
-    RADII,
-    RECIPES,
-    preset_settings,
-    study_settings,
-    with_recipe,
-)
+from icl_dro.config.presets import PRESETS, RADII, preset_settings, study_settings
+from icl_dro.config.recipes import RECIPES, with_recipe
 from icl_dro.config.settings import Settings
 
 _HOW_OFTEN = ("eval.every", "train.checkpoint_every", "train.steps_per_call")
@@ -22,6 +16,8 @@ def identity(settings: Settings) -> dict[str, Any]:
     """The fields that affect the weights. Resuming and reuse ask that these be equal."""
     ignored = ["eval.", *_HOW_OFTEN]
     ball = settings.perturbation
+    if ball.name != "adversarial":
+        ignored += ["perturbation.attack_steps"]
     if ball.name == "tvw" and ball.epsilon == 0:
         ignored += ["perturbation.outliers", "perturbation.exact_count"]
     if ball.name == "tvw" and ball.rho == 0:

@@ -1,6 +1,5 @@
 """The presets, as changes to the defaults in `settings`."""
 
-from collections.abc import Callable
 from typing import Any
 
 from icl_dro.config.settings import Settings
@@ -10,7 +9,6 @@ RADII = {"tv": (0.1, 0.0), "w": (0.0, 1.0), "tvw": (0.05, 0.5), "clean": (0.0, 0
 """The benchmark's (epsilon, rho) for each kind of perturbation."""
 
 MOMENTS_ROWS_FACTOR = 2.5
-MIXED_STEPS_FACTOR = 8
 
 _PAPER_SIZE = {"task.dim": 20, "task.rows": 40}
 
@@ -72,42 +70,19 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 
 # Studies of the longest context alone can afford the full count of tasks.
-_LONGEST_ONLY = {"eval.tasks": 12_800, "eval.lengths": 1, "eval.tuning_tasks": 1024}
-STUDY_PROTOCOLS: dict[str, dict[str, Any]] = {"mixed": _LONGEST_ONLY}
+_LONGEST_ONLY = {"eval.tasks": 12_800, "eval.lengths": 1}
+STUDY_PROTOCOLS: dict[str, dict[str, Any]] = {
+    "mixed": _LONGEST_ONLY | {"eval.tuning_tasks": 1024},
+    "attack": _LONGEST_ONLY | {"eval.tasks": 2048},
+    "ambiguity": _LONGEST_ONLY,
+    "shift": _LONGEST_ONLY,
+}
 
 
 def preset_settings(preset: str, task: str, epsilon: float, rho: float) -> Settings:
     if preset not in PRESETS:
         raise UsageError(f"there is no preset {preset!r}; choose one of {', '.join(PRESETS)}")
     return with_radii(for_task(Settings().updated(PRESETS[preset]), task), epsilon, rho)
-
-
-def mixed(settings: Settings) -> Settings:
-    """Unknown radii, outliers and noise. Solver attention also trains at three sizes."""
-    changes: dict[str, Any] = {
-        "perturbation.name": "mixed",
-        "task.noise": 0.1,
-        "task.most_noise": 2.0,
-    }
-    if settings.model.name == "solver":
-        dim, rows = settings.task.dim, settings.task.rows
-        dims = [dim, max(1, dim // 2), dim, max(1, dim // 4)]
-        changes |= {
-            "train.sizes": ",".join(f"{d}x{rows}" for d in dims),
-            "train.steps": MIXED_STEPS_FACTOR * settings.train.steps,
-            "eval.every": MIXED_STEPS_FACTOR * settings.eval.every,
-        }
-    return with_radii(settings.updated(changes), 0.3, 2.0)
-
-
-RECIPES: dict[str, Callable[[Settings], Settings]] = {"mixed": mixed}
-"""The stock configs that are more than a task class and radii, as changes to a preset."""
-
-
-def with_recipe(settings: Settings, recipe: str) -> Settings:
-    if recipe and recipe not in RECIPES:
-        raise UsageError(f"there is no recipe {recipe!r}; choose one of {', '.join(RECIPES)}")
-    return RECIPES[recipe](settings) if recipe else settings
 
 
 def study_settings(study: str, preset: str) -> Settings:

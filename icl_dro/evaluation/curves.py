@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -97,6 +97,11 @@ def measure(
         announce(f"task {tally.tasks:,} of {tasks:,}")
         tally.add({n: task_errors(m, problem.prior, batch, lengths) for n, m in methods.items()})
     return tally
+
+
+def joined(bands: Sequence[Mapping[str, Any]]) -> dict[str, list[float]]:
+    """The last point of each band, as one curve."""
+    return {part: [band[part][-1] for band in bands] for part in ("mean", "low", "high")}
 
 
 def _lengths(problem: Problem, protocol: Protocol, costly: bool) -> Int[np.ndarray, " lengths"]:

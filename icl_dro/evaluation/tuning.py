@@ -1,6 +1,6 @@
 """Choose a baseline's settings for each context length, on tasks that are never reported on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -15,6 +15,7 @@ from icl_dro.tasks import Prior
 from icl_dro.tasks.episode import Episode
 
 Table = dict[str, Float[np.ndarray, " rows"]]
+Values = dict[str, Float[np.ndarray, " searches"]]
 
 # Together these reach 150 times the default either way, in steps of about 30%.
 SEARCH_FACTORS = (8.0, 4.0, 2.2, 1.6, 1.3)
@@ -26,23 +27,29 @@ def tune(
     batches: Sequence[Episode],
     lengths: Int[np.ndarray, " lengths"],
 ) -> Table:
-    """Each setting's value by context length, from a pattern search on the mean error.
-
-    Every setting in turn is multiplied and divided by a shrinking factor. All of `lengths` search
-    at once, each keeping its own best value; the lengths between them are interpolated.
-    """
+    """Each setting's value by context length. The lengths between `lengths` are interpolated."""
     rows = batches[0].y.shape[1]
-    fixed = dict(baseline.fixed)
-    best = {n: np.full(len(lengths), v) for n, v in (baseline.defaults() | fixed).items()}
 
-    def as_table(values: dict[str, np.ndarray]) -> Table:
+    def as_table(values: Values) -> Table:
         return {n: np.interp(np.arange(rows), lengths, v) for n, v in values.items()}
 
-    def mean_error(values: dict[str, np.ndarray]) -> np.ndarray:
+    def mean_error(values: Values) -> np.ndarray:
         method = with_settings(baseline, as_table(values))
         errors = [task_errors(method, prior, batch, lengths, pooled=True) for batch in batches]
         return np.nan_to_num(np.concatenate(errors).mean(0), nan=np.inf)
 
+    return as_table(pattern_search(baseline, mean_error, len(lengths)))
+
+
+def pattern_search(
+    baseline: Baseline, mean_error: Callable[[Values], np.ndarray], searches: int
+) -> Values:
+    """Every setting in turn is multiplied and divided by a shrinking factor.
+
+    Several searches run at once, each with its own error and its own best values.
+    """
+    fixed = dict(baseline.fixed)
+    best = {n: np.full(searches, v) for n, v in (baseline.defaults() | fixed).items()}
     free = [name for name in best if name not in fixed]
     lowest = mean_error(best) if free else np.zeros(0)
     for factor in SEARCH_FACTORS:
@@ -51,7 +58,7 @@ def tune(
                 error = mean_error(best | {name: candidate})
                 best[name] = np.where(error < lowest, candidate, best[name])
                 lowest = np.minimum(error, lowest)
-    return as_table(best)
+    return best
 
 
 def with_settings(baseline: Baseline, table: Table) -> Method:

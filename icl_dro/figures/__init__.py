@@ -6,10 +6,15 @@ from typing import Any
 
 import matplotlib
 
-from icl_dro.figures import attention, curves, plots
+from icl_dro.figures import attention, curves, matrix, plots
 from icl_dro.figures.style import RC
 
-KINDS = {"curves": curves.figure, "attention": attention.figure, "plots": plots.figure}
+KINDS = {
+    "curves": curves.figure,
+    "attention": attention.figure,
+    "plots": plots.figure,
+    "matrix": matrix.figure,
+}
 
 
 def draw(results: Mapping[str, Any], path: Path) -> None:

@@ -8,6 +8,7 @@ TASKS = {
     "relu": "ReLU networks",
     "moments": "Mean and variance",
 }
+BALLS = {"sinkhorn": "Sinkhorn", "mmd": "MMD", "adversarial": "random TVW"}
 MODELS = {
     "plain": "Plain transformer",
     "gpt2": "GPT-2",
@@ -30,7 +31,9 @@ def perturbation(settings: Settings) -> str:
         details.append(f"{ball.outliers} outliers")
     if ball.name == "mixed":
         return f"mixed (epsilon up to {ball.epsilon:g}, rho up to {ball.rho:g})"
-    kind = ("".join(used) or "clean data") if ball.name == "tvw" else ball.name
+    kind = (
+        ("".join(used) or "clean data") if ball.name == "tvw" else BALLS.get(ball.name, ball.name)
+    )
     return f"{kind} ({', '.join(details)})" if details else kind
 
 

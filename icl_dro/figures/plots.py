@@ -34,11 +34,8 @@ def figure(results: Mapping[str, Any]) -> Figure:
 def _lines(axes: Axes, panel: Panel) -> None:
     for name, curve in panel["curves"].items():
         look, x = style(name), curve.get("k") or curve["x"]
-        joined = {"linestyle": "none", "markersize": 6} if panel.get("scatter") else {}
-        axes.plot(x, curve["mean"], **({"marker": ".", "markersize": 3} | look._asdict() | joined))
-        if "low" in curve and joined:
-            axes.vlines(x, curve["low"], curve["high"], color=look.color, linewidth=0.8)
-        elif "low" in curve:
+        axes.plot(x, curve["mean"], marker=".", markersize=4, **look._asdict())
+        if "low" in curve:
             axes.fill_between(x, curve["low"], curve["high"], color=look.color, alpha=0.16, lw=0)
     axes.set(xlabel=panel["xlabel"], ylabel=panel["ylabel"])
     for which in panel.get("log", ""):

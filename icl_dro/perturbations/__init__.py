@@ -4,6 +4,7 @@ import jax
 from jaxtyping import PRNGKeyArray
 
 from icl_dro.perturbations.ball import Ball, Perturbation, SampleTask
+from icl_dro.perturbations.divergences import mmd, sinkhorn
 from icl_dro.perturbations.mixed import mixed
 from icl_dro.perturbations.total_variation import replace_rows
 from icl_dro.perturbations.wasserstein import move_rows
@@ -20,4 +21,11 @@ def tvw(key: PRNGKeyArray, episode: Episode, sample_task: SampleTask, ball: Ball
     return episode
 
 
-PERTURBATIONS: dict[str, Perturbation] = {"tvw": tvw, "mixed": mixed}
+PERTURBATIONS: dict[str, Perturbation] = {
+    "tvw": tvw,
+    "mixed": mixed,
+    "sinkhorn": sinkhorn,
+    "mmd": mmd,
+    # Where there is no model to attack, as in a run's curves, its ball is drawn from at random.
+    "adversarial": tvw,
+}

@@ -19,6 +19,7 @@ class Ball:
     exact_count: bool = False
     solver: str = "exact"
     sinkhorn_regularisation: float = 0.05
+    attack_steps: int = 4
 
 
 SampleTask = Callable[[PRNGKeyArray], Task]

@@ -10,10 +10,11 @@ from icl_dro.config import build
 from icl_dro.config.identity import contrast
 from icl_dro.config.settings import Settings
 from icl_dro.errors import UsageError
-from icl_dro.models import shapes
+from icl_dro.models import Params, shapes
 from icl_dro.store import formats, snapshot
 from icl_dro.store.snapshot import Progress, Snapshot
 
+MODELS = Path("results/models")
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.npz"
 
@@ -50,7 +51,11 @@ def read(folder: Path) -> Snapshot:
     if hashlib.sha256(content).hexdigest() != document["weights_sha256"]:
         raise UsageError(f"{folder / WEIGHTS} is missing or damaged: its checksum does not match")
     params = dict(np.load(io.BytesIO(content), allow_pickle=False))
-    expected = {name: array.shape for name, array in shapes(build.model(settings)).items()}
-    if {name: array.shape for name, array in params.items()} != expected:
+    if not fits(params, settings):
         raise UsageError(f"{folder / WEIGHTS} does not fit the model in {DESCRIPTION}")
     return Snapshot(settings, params, progress)
+
+
+def fits(params: Params, settings: Settings) -> bool:
+    expected = {name: array.shape for name, array in shapes(build.model(settings)).items()}
+    return {name: np.shape(array) for name, array in params.items()} == expected

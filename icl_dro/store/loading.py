@@ -6,7 +6,9 @@ from pathlib import Path
 import jax
 
 from icl_dro.config import build
+from icl_dro.config.settings import Settings
 from icl_dro.errors import UsageError
+from icl_dro.models import Params
 from icl_dro.models.trained import Trained, bind
 from icl_dro.store import exports
 from icl_dro.store.snapshot import Snapshot
@@ -40,3 +42,19 @@ def read_snapshot(folder: Path) -> Snapshot:
         return exports.read(folder)
     found = "holds neither checkpoints nor an export" if folder.exists() else "does not exist"
     raise UsageError(f"{folder} {found}")
+
+
+def first_weights(settings: Settings, workdir: Path) -> Params | None:
+    """Those that `train.start_from` names: a folder, an export, or a run beside this one."""
+    if not (name := settings.train.start_from):
+        return None
+    places = (Path(name), exports.MODELS / name, workdir.parent / name)
+    folder = next(filter(Path.is_dir, places), None)
+    if folder is None:
+        raise UsageError(f"train.start_from names none of {', '.join(map(str, places))}")
+    source = read_snapshot(folder)
+    if not source.finished:
+        raise UsageError(f"train.start_from names {folder}, whose training has not finished")
+    if not exports.fits(source.params, settings):
+        raise UsageError(f"train.start_from names {folder}, a model of another shape")
+    return source.params

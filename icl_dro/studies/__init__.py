@@ -3,7 +3,23 @@
 from typing import Any, Protocol
 
 from icl_dro.config.settings import Settings
-from icl_dro.studies import attention, bayes, dropout, function_class, mixed, moments, radius
+from icl_dro.studies import (
+    ambiguity,
+    attack,
+    attention,
+    bayes,
+    certificate,
+    diversity,
+    dropout,
+    function_class,
+    mixed,
+    moments,
+    radius,
+    rates,
+    shift,
+    smoothness,
+    transfer,
+)
 from icl_dro.studies.bench import Bench
 
 
@@ -25,4 +41,12 @@ STUDIES: dict[str, Study] = {
     "dropout": dropout,
     "bayes": bayes,
     "mixed": mixed,
+    "rates": rates,
+    "transfer": transfer,
+    "diversity": diversity,
+    "smoothness": smoothness,
+    "attack": attack,
+    "ambiguity": ambiguity,
+    "shift": shift,
+    "certificate": certificate,
 }

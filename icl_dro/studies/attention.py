@@ -11,7 +11,7 @@ from icl_dro.studies.bench import Bench, require, variant
 
 
 def plan(base: Settings, seeds: int) -> dict[str, Settings]:
-    require("attention", base, seeds)
+    require("attention", base, seeds, causal=True)
     return {task: variant(base, task, "tv") for task in ("moments", "linear")}
 
 

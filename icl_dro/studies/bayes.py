@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from icl_dro.config import build
-from icl_dro.config.presets import RADII, mixed, preset_settings
+from icl_dro.config.presets import RADII, preset_settings
+from icl_dro.config.recipes import mixed
 from icl_dro.config.settings import Settings
 from icl_dro.evaluation import calibration, curves
 from icl_dro.experiment import status_line

@@ -33,12 +33,14 @@ def variant(base: Settings, task: str, kind: str, strength: float = 1.0) -> Sett
     return with_radii(for_task(base, task), strength * epsilon, strength * rho)
 
 
-def require(study: str, base: Settings, seeds: int, model: str = "") -> None:
+def require(study: str, base: Settings, seeds: int, model: str = "", causal: bool = False) -> None:
     """Refuse several seeds, and any family of models but the one that the study is about."""
     if seeds != 1:
         raise UsageError(f"study.seeds must be 1 for the {study} study; set seed for another")
     if model and base.model.name != model:
         raise UsageError(f"the {study} study needs model.name={model}, not {base.model.name}")
+    if causal and base.model.name not in ("plain", "gpt2"):
+        raise UsageError(f"the {study} study needs model.name=plain or gpt2, not {base.model.name}")
 
 
 def with_seeds(name: str, settings: Settings, seeds: int) -> dict[str, Settings]:

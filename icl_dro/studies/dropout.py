@@ -43,7 +43,9 @@ def measure(bench: Bench) -> dict[str, Any]:
             key = [shifted.to_dict(), list(methods)]
             points.append(bench.remembered(key, functools.partial(_point, shifted, methods)))
         extent = {"x": values, "tasks": settings.eval.tasks}
-        series = {name: extent | _joined([point[name] for point in points]) for name in points[0]}
+        series = {
+            name: extent | curves.joined([point[name] for point in points]) for name in points[0]
+        }
         differences = {"dropout": {"no_dropout": series.pop("difference")}}
         panels.append({"title": "", "xlabel": xlabel, "curves": series, "differences": differences})
     return {
@@ -63,7 +65,3 @@ def _point(settings: Settings, methods: Mapping[str, Method]) -> dict[str, Any]:
     without, with_dropout = ([n for n in methods if n.startswith(group)] for group in RATES)
     difference = tally.band(*with_dropout, minus=without)
     return {name: tally.band(name) for name in methods} | {"difference": difference}
-
-
-def _joined(bands: list[dict[str, list[float]]]) -> dict[str, list[float]]:
-    return {part: [band[part][0] for band in bands] for part in bands[0]}

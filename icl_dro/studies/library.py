@@ -15,7 +15,7 @@ RESULTS = Path("results")
 
 def find_export(settings: Settings) -> Path | None:
     """The folder in `results/models` that holds this experiment's final weights, if any does."""
-    for folder in sorted(filter(exports.is_export, RESULTS.glob("models/*"))):
+    for folder in sorted(filter(exports.is_export, exports.MODELS.glob("*"))):
         saved, progress = exports.describe(folder)
         if identity(saved) == identity(settings) and progress.step == settings.train.steps:
             return folder

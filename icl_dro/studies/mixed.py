@@ -4,7 +4,7 @@ import functools
 from typing import Any
 
 from icl_dro.config import build
-from icl_dro.config.presets import mixed
+from icl_dro.config.recipes import mixed
 from icl_dro.config.settings import Settings
 from icl_dro.evaluation import curves
 from icl_dro.experiment import status_line

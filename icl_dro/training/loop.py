@@ -22,6 +22,7 @@ from icl_dro.evaluation.errors import Method
 from icl_dro.models.trained import bind
 from icl_dro.store import workdir as layout
 from icl_dro.store.checkpoints import Checkpoints
+from icl_dro.store.loading import first_weights
 from icl_dro.store.snapshot import Progress, Snapshot
 from icl_dro.training import signals
 from icl_dro.training.log import Log
@@ -52,7 +53,7 @@ def train(settings: Settings, workdir: Path, options: Options) -> Snapshot:
     """Train from the latest checkpoint in `workdir` to the last step, or to the time limit."""
     deadline = time.monotonic() + options.time_limit
     with contextlib.closing(Checkpoints(workdir, settings)) as checkpoints:
-        state, progress = _starting_point(settings, checkpoints, options.carry_on)
+        state, progress = _starting_point(settings, workdir, checkpoints, options.carry_on)
         if progress.step < settings.train.steps:
             with (
                 signals.noted() as received,
@@ -66,7 +67,7 @@ def train(settings: Settings, workdir: Path, options: Options) -> Snapshot:
 
 
 def _starting_point(
-    settings: Settings, checkpoints: Checkpoints, export: Snapshot | None
+    settings: Settings, workdir: Path, checkpoints: Checkpoints, export: Snapshot | None
 ) -> tuple[State, Progress]:
     if export and export.progress.step > (checkpoints.latest or 0):
         progress = export.progress
@@ -75,10 +76,9 @@ def _starting_point(
         progress = dataclasses.replace(progress, optimizer_restarts=restarts)
         checkpoints.save(*state, progress)
         return state, progress
-    state = initial_state(settings)
     if checkpoints.latest is None:
-        return state, Progress()
-    params, optimizer, progress = checkpoints.restore(*state)
+        return initial_state(settings, first_weights(settings, workdir)), Progress()
+    params, optimizer, progress = checkpoints.restore(*initial_state(settings))
     return State(params, optimizer), progress
 
 

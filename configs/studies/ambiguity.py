@@ -1,0 +1,14 @@
+"""Every model under every ambiguity set and outlier kind.
+
+    python -m icl_dro.main --config=configs/studies/ambiguity.py
+
+It says first what it will train, and for how long. The findings are in `docs/robustness.md`.
+"""
+
+from ml_collections import ConfigDict
+
+from icl_dro import config
+
+
+def get_config(preset: str = "small") -> ConfigDict:
+    return config.study("ambiguity", preset)

@@ -1,0 +1,14 @@
+"""Theorem 4 and Proposition 3: seen and unseen tasks, by the size of the pool.
+
+    python -m icl_dro.main --config=configs/studies/diversity.py
+
+It says first what it will train, and for how long. The findings are in `docs/theory.md`.
+"""
+
+from ml_collections import ConfigDict
+
+from icl_dro import config
+
+
+def get_config(preset: str = "small") -> ConfigDict:
+    return config.study("diversity", preset)

@@ -1,0 +1,79 @@
+"""The inner maximum: the worst context that can be found within a TV and a W2 budget."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Key, UInt32
+
+from icl_dro.attacks.budget import BOX, budget_of
+from icl_dro.attacks.search import Effort, error_of, search
+from icl_dro.errors import UsageError
+from icl_dro.predictor import Predictor
+from icl_dro.tasks.episode import joint
+
+
+def attack(
+    predict: Predictor,
+    key: Key[Array, ""] | UInt32[Array, " 2"],
+    x: Any,
+    y: Any,
+    x_query: Any,
+    target: Any,
+    epsilon: Any = 0.0,
+    rho: Any = 0.0,
+    box: Any = BOX,
+    *,
+    steps: int = 30,
+    restarts: int = 3,
+    surrogates: Sequence[Predictor] = (),
+) -> tuple[Array, Array]:
+    """The (x [k, d], y [k]) that was found to give the largest mean squared error at the queries.
+
+    At most floor(epsilon k) rows are replaced, and the others move by a root mean square of at
+    most rho in (x, y). Replaced rows lie in the `box`: so many robust standard deviations about
+    each coordinate's median, or a pair (low, high) of numbers or of arrays [d + 1].
+
+    Attacks that need no gradient are tried first, with those found against the `surrogates`. The
+    best `restarts` of them then take `steps` steps of projected gradient ascent. A predictor that
+    JAX cannot differentiate needs `steps=0`. Use `jax.vmap` for a batch of tasks.
+    """
+    x, y, x_query, target = (jnp.asarray(a, float) for a in (x, y, x_query, target))
+    _check(x, y, x_query, epsilon, rho, box)
+    if steps < 0 or restarts < 1:
+        raise UsageError(
+            f"steps must be at least 0 and restarts at least 1, not {steps}, {restarts}"
+        )
+    answers = jax.eval_shape(lambda: predict(x, y, x_query)).shape
+    if target.ndim and target.shape != answers:
+        raise UsageError(f"the predictions have shape {answers}, but target has {target.shape}")
+    if len(y) == 0:
+        return x, y
+    budget = budget_of(joint(x, y), jnp.ones(len(y), bool), epsilon, rho, box)
+    effort, found = Effort(restarts=restarts, steps=steps), []
+    for index, victim in enumerate([*surrogates, predict]):
+        error = error_of(victim, x_query, target)
+        found.append(
+            search(jax.random.fold_in(key, index), error, budget, x_query, effort, found)[0]
+        )
+    z = budget.rows(found[-1])
+    return z[:, :-1], z[:, -1]
+
+
+def _check(x: Array, y: Array, x_query: Array, epsilon: Any, rho: Any, box: Any) -> None:
+    if x.ndim != 2 or y.shape != x.shape[:1] or x_query.shape[1:] != x.shape[1:]:
+        shapes = f"{x.shape}, {y.shape} and {x_query.shape}"
+        raise UsageError(f"x, y and x_query must be [k, d], [k] and [q, d], not {shapes}")
+    # A value that is being traced cannot be checked.
+    for name, value, most in (
+        ("epsilon", epsilon, 1),
+        ("rho", rho, math.inf),
+        ("box", box, math.inf),
+    ):
+        known = not isinstance(value, jax.core.Tracer | tuple | list)
+        if known and not (0 <= value <= most and math.isfinite(value)):
+            raise UsageError(f"{name} must be finite and in [0, {most}], not {value}")
+    if not isinstance(x + y[:, None], jax.core.Tracer) and not jnp.isfinite(joint(x, y)).all():
+        raise UsageError("the context has a value that is not finite")

@@ -1,0 +1,93 @@
+"""Errors on clean tasks whose contexts are then attacked, and baselines tuned for that."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.tree_util import Partial
+from jaxtyping import Array, Float
+
+from icl_dro import devices
+from icl_dro.attacks.budget import Attack, budget_of
+from icl_dro.attacks.search import Effort, error_of, search
+from icl_dro.baselines import Baseline
+from icl_dro.episodes import Problem, Stream, stream_key
+from icl_dro.evaluation.errors import episode_batches
+from icl_dro.evaluation.tuning import pattern_search
+from icl_dro.predictor import Predictor, as_predictor
+from icl_dro.tasks.episode import Lesson, joint, lesson_of
+
+QUERIES = 8
+TASKS_PER_DEVICE = 64
+TUNING_EFFORT = Effort(proposals=18, restarts=1, steps=10)
+
+Radii = tuple[float, float]
+
+
+def lessons(problem: Problem, seed: int, stream: Stream, tasks: int, queries: int = QUERIES) -> Any:
+    """The longest contexts of a stream's first tasks, each with further rows as its queries."""
+    wider = dataclasses.replace(problem, rows=problem.rows - 1 + queries)
+    batches = episode_batches(wider, seed, stream, tasks)
+    episodes = jax.tree.map(lambda *parts: np.concatenate(parts), *batches)
+    return jax.device_get(jax.jit(jax.vmap(lambda e: lesson_of(e, queries)))(episodes))
+
+
+def worst_found(
+    predictor: Predictor,
+    batch: Lesson,
+    radii: Radii,
+    effort: Effort,
+    seed: int,
+    carried: tuple[Attack, ...] = (),
+) -> tuple[Attack, Float[np.ndarray, " tasks"]]:
+    """Each task's worst attack, and its mean squared error over d. `predictor` is a pytree."""
+    shared = (predictor, np.float32(radii), np.uint32(seed))
+    examples = (np.arange(len(batch.y)), batch, carried)
+    size, parts = TASKS_PER_DEVICE * jax.device_count(), []
+    for start in range(0, len(batch.y), size):
+        part = jax.tree.map(lambda a: a[start : start + size], examples)  # noqa: B023
+        parts.append(_attacker(effort)(shared, part))
+    attacks, errors = jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+    return attacks, errors.astype(np.float64) / batch.x.shape[-1]
+
+
+def tuned_for_attack(
+    baseline: Baseline, batch: Lesson, radii: Radii, seed: int
+) -> tuple[Predictor, dict[str, float]]:
+    """The settings with the lowest worst-found error on `batch`, under a shorter attack."""
+    predict = as_predictor(baseline.predict)
+
+    def bound(values: dict[str, np.ndarray]) -> Predictor:
+        return Partial(_with, predict, {name: np.float32(v[0]) for name, v in values.items()})
+
+    def mean_error(values: dict[str, np.ndarray]) -> np.ndarray:
+        return worst_found(bound(values), batch, radii, TUNING_EFFORT, seed)[1].mean(keepdims=True)
+
+    best = pattern_search(baseline, mean_error, 1)
+    return bound(best), {name: float(values[0]) for name, values in best.items()}
+
+
+def attacked_rows(batch: Lesson, attacks: Attack) -> tuple[np.ndarray, np.ndarray]:
+    clean = np.concatenate([batch.x, batch.y[..., None]], -1)
+    z = np.where(attacks.replaced[..., None], attacks.values, clean + attacks.moves)
+    return z[..., :-1], z[..., -1]
+
+
+def _with(predict: Predictor, settings: dict[str, Any], *data: Array, mask: Any = None) -> Array:
+    return predict(*data, mask=mask, **settings)
+
+
+@functools.cache
+def _attacker(effort: Effort) -> Callable[[Any, Any], Any]:
+    def one(shared: tuple, example: tuple) -> tuple[Attack, Array]:
+        (predictor, radii, seed), (index, lesson, carried) = shared, example
+        budget = budget_of(joint(lesson.x, lesson.y), jnp.ones_like(lesson.mask), *radii)
+        error = error_of(predictor, lesson.x_query, lesson.target)
+        key = jax.random.fold_in(stream_key(seed, Stream.ATTACK), index)
+        return search(key, error, budget, lesson.x_query, effort, carried)
+
+    return devices.over_examples(one)

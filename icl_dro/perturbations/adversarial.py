@@ -1,0 +1,29 @@
+"""The perturbation that also sees the model. It acts in training, on a context with queries."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import PRNGKeyArray
+
+from icl_dro.attacks.budget import budget_of
+from icl_dro.attacks.search import Effort, error_of, search
+from icl_dro.perturbations.ball import Ball
+from icl_dro.predictor import Predictor
+from icl_dro.tasks.episode import Lesson, joint
+
+PROPOSALS = 6
+# Each task gets one of these shares of (epsilon, rho): TV alone, W2 alone, or half of each.
+SHARES = ((1.0, 0.0), (1.0, 0.0), (0.0, 1.0), (0.0, 1.0), (0.5, 0.5))
+
+
+def attacked(ball: Ball, key: PRNGKeyArray, predict: Predictor, lesson: Lesson) -> Lesson:
+    """No gradient flows through the attack."""
+    share_key, search_key = jax.random.split(key)
+    shares = jax.random.choice(share_key, jnp.array(SHARES))
+    radii = shares * jnp.array([ball.epsilon, ball.rho])
+    budget = budget_of(joint(lesson.x, lesson.y), lesson.mask, *radii)
+    error = error_of(predict, lesson.x_query, lesson.target, mask=lesson.mask)
+    effort = Effort(PROPOSALS, restarts=1, steps=ball.attack_steps)
+    found = jax.lax.stop_gradient(search(search_key, error, budget, lesson.x_query, effort)[0])
+    z, moving = budget.rows(found), jnp.maximum(lesson.mask.sum() - budget.count, 1)
+    moved = jnp.sqrt((found.moves**2).sum() / moving)
+    return lesson._replace(x=z[:, :-1], y=z[:, -1], replaced=found.replaced, moved=moved)

@@ -1,0 +1,123 @@
+"""Sinkhorn and MMD balls: move along the W2 path until the chosen distance equals rho."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from icl_dro.perturbations.ball import Ball, SampleTask
+from icl_dro.perturbations.total_variation import replace_rows
+from icl_dro.perturbations.wasserstein import full_move
+from icl_dro.tasks.episode import Episode, joint
+
+Points = Float[Array, "n D"]
+Kept = Bool[Array, " n"]
+Distance = Callable[[Points], Float[Array, ""]]
+
+BISECTIONS = 7
+MEDIAN_BISECTIONS = 20
+SINKHORN_SHARE = 0.1
+SINKHORN_ITERATIONS, SYMMETRIC_ITERATIONS = 20, 6
+
+
+def sinkhorn(key: PRNGKeyArray, episode: Episode, sample_task: SampleTask, ball: Ball) -> Episode:
+    return _to_radius(sinkhorn_distance, key, episode, sample_task, ball)
+
+
+def mmd(key: PRNGKeyArray, episode: Episode, sample_task: SampleTask, ball: Ball) -> Episode:
+    return _to_radius(mmd_distance, key, episode, sample_task, ball)
+
+
+def sinkhorn_distance(clean: Points, rows: Kept) -> Distance:
+    """The root of the debiased Sinkhorn divergence from `clean`, for the squared distance.
+
+    The regularisation is a tenth of the mean squared distance between two of the clean rows.
+    A general solver would take most of a training step. Here the clouds are centred, which takes
+    |mean - mean'|^2 out exactly, and each solve starts from a cloud's potential against itself.
+    """
+    mass = rows / rows.sum()
+    regularisation = SINKHORN_SHARE * _squared(clean, clean).mean(where=_pairs(rows)) + 1e-12
+
+    def centred(points: Points) -> Points:
+        return points - (mass @ points)[None]
+
+    def kernel(a: Points, b: Points) -> Float[Array, "n n"]:
+        return jnp.exp(-_squared(centred(a), centred(b)) / regularisation) + 1e-30
+
+    def against_itself(points: Points) -> Float[Array, " n"]:
+        gibbs, scaling = kernel(points, points) * mass[:, None], jnp.ones_like(mass)
+        for _ in range(SYMMETRIC_ITERATIONS):
+            scaling = jnp.sqrt(scaling / (gibbs * scaling[:, None]).sum(0))
+        return scaling
+
+    own = against_itself(clean)
+
+    def distance(moved: Points) -> Float[Array, ""]:
+        gibbs, theirs = kernel(clean, moved), against_itself(moved)
+        forward, backward = gibbs * mass[:, None], gibbs.T * mass[:, None]
+
+        def balance(_: Array, scalings: tuple[Array, Array]) -> tuple[Array, Array]:
+            v = 1 / (forward * scalings[0][:, None]).sum(0)
+            return 1 / (backward * v[:, None]).sum(0), v
+
+        u, v = jax.lax.fori_loop(0, SINKHORN_ITERATIONS, balance, (own, theirs))
+        shape = regularisation * (jnp.log(u / own) + jnp.log(v / theirs)).mean(where=rows)
+        return jnp.sqrt(jnp.maximum(shape, 0) + ((mass @ (moved - clean)) ** 2).sum())
+
+    return distance
+
+
+def mmd_distance(clean: Points, rows: Kept) -> Distance:
+    """MMD from `clean` in the kernel exp(-|z - z'|^2 / 2 h^2), at its rows' median distance h."""
+    mass, squared, pairs = rows / rows.sum(), _squared(clean, clean), _pairs(rows)
+
+    def quantile(rank: Array) -> Array:
+        """By bisection, since sorting every pair is slow."""
+
+        def halve(done: Array, level: Array) -> Array:
+            enough = (pairs & (squared <= level)).sum() >= rank
+            return level + jnp.where(enough, -0.25, 0.25) * squared.max() * 0.5**done
+
+        return jnp.sqrt(jax.lax.fori_loop(0, MEDIAN_BISECTIONS, halve, squared.max() / 2))
+
+    width = jax.vmap(quantile)(pairs.sum() / 2 + jnp.array([0, 1])).mean() + 1e-12
+
+    def mean_kernel(a: Points, b: Points) -> Float[Array, ""]:
+        return mass @ jnp.expm1(-_squared(a, b) / (2 * width**2)) @ mass
+
+    own = mean_kernel(clean, clean)
+    return lambda z: jnp.sqrt(jnp.maximum(own + mean_kernel(z, z) - 2 * mean_kernel(clean, z), 0))
+
+
+def _to_radius(
+    distance_from: Callable[[Points, Kept], Distance],
+    key: PRNGKeyArray,
+    episode: Episode,
+    sample_task: SampleTask,
+    ball: Ball,
+) -> Episode:
+    """To the end of the path if that is nearer than rho. Then a share epsilon is replaced."""
+    move_key, replace_key = jax.random.split(key)
+    z, move = joint(episode.x, episode.y), full_move(move_key, episode, sample_task, ball)
+    distance = distance_from(z, episode.rows)
+
+    def halve(done: Array, ends: Float[Array, "2 2"]) -> Float[Array, "2 2"]:
+        """Each end is a delta and its distance. The first turn measures the end of the path."""
+        delta = jnp.where(done == 0, 1, ends[:, 0].mean())
+        point = jnp.stack([delta, distance(z + delta * move)])
+        over = point[1] > ball.rho
+        return jnp.where(jnp.stack([~over, over | (done == 0)])[:, None], point[None], ends)
+
+    (near, low), (far, high) = jax.lax.fori_loop(0, 1 + BISECTIONS, halve, jnp.zeros((2, 2)))
+    z += (near + (far - near) * (ball.rho - low) / jnp.maximum(high - low, 1e-12)) * move
+    episode = episode._replace(x=z[:, :-1], y=z[:, -1])
+    return replace_rows(replace_key, episode, sample_task, ball) if ball.epsilon > 0 else episode
+
+
+def _squared(a: Points, b: Points) -> Float[Array, "n n"]:
+    return jnp.maximum((a**2).sum(1)[:, None] + (b**2).sum(1)[None] - 2 * a @ b.T, 0)
+
+
+def _pairs(rows: Kept) -> Bool[Array, "n n"]:
+    return rows[:, None] & rows[None] & ~jnp.eye(len(rows), dtype=bool)

@@ -1,0 +1,128 @@
+"""What do the certificates cost in width and error, and do they keep their coverage under attack?
+
+Each interval is attacked through its prediction, through plain ridge, and, if its width can change,
+through that width. A task counts as covered only if it is under all of them.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.tree_util import Partial
+from jaxtyping import Array
+
+from icl_dro.attacks.search import Effort
+from icl_dro.baselines.linear import ridge
+from icl_dro.certificates import BlockDeletion, PartitionMedian, conformal_quantile
+from icl_dro.config import build
+from icl_dro.config.presets import preset_settings
+from icl_dro.config.recipes import mixed
+from icl_dro.config.settings import Settings
+from icl_dro.episodes import Stream
+from icl_dro.evaluation import curves
+from icl_dro.evaluation.bootstrap import Tally
+from icl_dro.evaluation.worst_case import attacked_rows, lessons, worst_found
+from icl_dro.figures import captions
+from icl_dro.studies.bench import Bench, require, variant
+from icl_dro.tasks.episode import Lesson
+
+ROWS_PER_DIMENSION = 10
+REPLACED = (0, 1, 2, 3)
+GROUPS, BLOCKS = 7, 10
+LEVEL = 0.9
+TASKS, CALIBRATION_TASKS = 256, 2048
+EFFORT = Effort(proposals=24, restarts=1, steps=10)
+PANELS = {
+    "width": ("Width of the 90% interval", "Widest found", "y"),
+    "error": ("Error of the prediction", "Worst squared error / d", "y"),
+    "covered": ("Coverage of the label", "Share covered under every attack", ""),
+}
+
+
+def plan(base: Settings, seeds: int) -> dict[str, Settings]:
+    require("certificate", base, seeds)
+    return {"solver_mixed": mixed(preset_settings("solver", "linear", 0.0, 0.0))}
+
+
+def measure(bench: Bench) -> dict[str, Any]:
+    protocol, rows = bench.base.eval, ROWS_PER_DIMENSION * bench.base.task.dim
+    settings = variant(bench.base, "linear", "clean").updated({"task.rows": rows + 1})
+    problem = build.problem(settings)
+    known = lessons(
+        problem, protocol.seed, Stream.TUNING, min(CALIBRATION_TASKS, protocol.tuning_tasks), 1
+    )
+    batch = lessons(problem, protocol.seed, Stream.EVALUATION, min(TASKS, protocol.tasks), 1)
+    # On clean data this is the Bayes penalty.
+    plain = Partial(ridge, penalty=settings.task.noise**2)
+    solver = bench.method("solver_mixed").predictor
+    # A median does not depend on the number of rows that is certified, so it compiles once.
+    medians = {
+        "uncertified": PartitionMedian(plain, 0),
+        "median_ridge": PartitionMedian(plain, 0, GROUPS),
+        "median_solver": PartitionMedian(solver, 0, GROUPS),
+    }
+    victims = {name: Partial(median) for name, median in medians.items()}
+    calibration = (known.x, known.y, known.x_query[:, 0], known.y_query[:, 0], LEVEL)
+
+    def at(count: int) -> dict[str, Any]:
+        def attack(victim: Any, target: Any) -> tuple[np.ndarray, np.ndarray]:
+            aimed = batch._replace(target=target)
+            found, _ = worst_found(victim, aimed, (count / rows, 0.0), EFFORT, protocol.seed)
+            return attacked_rows(batch, found)
+
+        shared, found = attack(victims["uncertified"], batch.y_query), {}
+        for name, median in medians.items():
+            certified = PartitionMedian(
+                median.predict, min(count, median.groups // 2), median.groups
+            )
+            contexts = [shared, attack(victims[name], batch.y_query)]
+            found[name] = _worst(certified.calibrated(*calibration).interval, batch, contexts)
+        interval = BlockDeletion(plain, count, BLOCKS).calibrated(*calibration).interval
+        contexts = [shared, (batch.x, batch.y)]
+        if count:
+            for width, target in ((0.0, batch.y_query), (1.0, 0 * batch.y_query)):
+                contexts.append(
+                    attack(Partial(_miss_or_width, Partial(interval), np.float32(width)), target)
+                )
+        return found | {"block_deletion": _worst(interval, batch, contexts)}
+
+    points = [bench.remembered([settings.to_dict(), r], functools.partial(at, r)) for r in REPLACED]
+    panels = []
+    for part, (title, ylabel, log) in PANELS.items():
+        lines = {
+            n: {"x": REPLACED} | curves.joined([p[n][part] for p in points]) for n in points[0]
+        }
+        axes = {"xlabel": f"Rows replaced, of {rows}", "ylabel": ylabel, "log": log}
+        panels.append({"title": title, **axes, "curves": lines})
+    blind = 2 * conformal_quantile(abs(known.y_query[:, 0]), LEVEL)
+    panels[0]["curves"]["no_context"] = {"x": REPLACED, "mean": [blind] * len(REPLACED)}
+    panels[2]["curves"]["level"] = {"x": REPLACED, "mean": [LEVEL] * len(REPLACED)}
+    flagged = [point["block_deletion"]["flagged"]["mean"][0] for point in points]
+    title = f"{captions.task(settings)}, {len(batch.y)} tasks under attack"
+    return {"figure": "plots", "title": title, "panels": panels, "flagged_share": flagged}
+
+
+def _miss_or_width(interval: Callable[..., Any], width: Array, *prompt: Array) -> Array:
+    prediction, low, high = interval(*prompt)
+    return jnp.where(width > 0, jnp.nan_to_num(high - low, posinf=0), prediction)
+
+
+def _worst(interval: Callable[..., Any], batch: Lesson, contexts: list) -> dict[str, Any]:
+    """A flagged context has no width, and does not count as covered."""
+    over_tasks = jax.jit(lambda *task: jax.lax.map(lambda t: interval(*t), task, batch_size=16))
+    intervals = [over_tasks(x, y, batch.x_query) for x, y in contexts]
+    prediction, low, high = np.stack(intervals, 1)
+    flagged = np.isinf(high)
+    tally = Tally()
+    tally.add(
+        {
+            "width": np.where(flagged, 0, high - low).max(0),
+            "error": ((prediction - batch.target[None]) ** 2).max(0) / batch.x.shape[-1],
+            "covered": ((low <= batch.y_query) & (batch.y_query <= high) & ~flagged).all(0),
+            "flagged": flagged.any(0),
+        }
+    )
+    return {part: tally.band(part) for part in (*PANELS, "flagged")}

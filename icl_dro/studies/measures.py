@@ -1,0 +1,79 @@
+"""What the studies of Mroueh's theory share: the benchmark as a law of tasks, and their curves."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from icl_dro import theory
+from icl_dro.config import build
+from icl_dro.config.recipes import encoder
+from icl_dro.config.settings import Settings
+from icl_dro.episodes import Stream, stream_key
+from icl_dro.evaluation.bootstrap import Tally
+from icl_dro.studies.bench import variant
+from icl_dro.tasks.episode import joint
+from icl_dro.theory.samples import Tasks
+
+TASKS_IN_A_DISTANCE = 32
+LIMIT_IN_SDS = 3.5
+
+
+def encoder_for(base: Settings, kind: str) -> Settings:
+    return encoder(variant(base, "linear", kind))
+
+
+def law(settings: Settings) -> Tasks:
+    """The rows are those that a model sees: perturbed, with noisy labels."""
+    problem = build.problem(settings)
+
+    def tasks(key: PRNGKeyArray, rows: int) -> Array:
+        episode = dataclasses.replace(problem, rows=rows).sample(key)
+        return joint(episode.x, episode.y)
+
+    return tasks
+
+
+def key_of(settings: Settings, index: int) -> PRNGKeyArray:
+    return jax.random.fold_in(stream_key(settings.eval.seed, Stream.THEORY), index)
+
+
+def risk_tasks(settings: Settings) -> int:
+    return min(settings.eval.tasks, settings.eval.costly_tasks)
+
+
+def absolute_loss(settings: Settings) -> theory.Loss:
+    """Clipped where labels are rare. A linear task's have a variance of 5 d / 3."""
+    return theory.Loss("absolute", round(LIMIT_IN_SDS * (5 * settings.task.dim / 3) ** 0.5))
+
+
+def smoother(settings: Settings) -> theory.KernelSmoother:
+    return theory.KernelSmoother(0.6 * settings.task.dim**0.5, 0.05, absolute_loss(settings).limit)
+
+
+def series(x: Sequence[float], by_task: Sequence[Float[np.ndarray, " tasks"]]) -> dict[str, Any]:
+    """A curve of means over tasks, with its band."""
+    tally = Tally()
+    tally.add({"": np.column_stack(by_task)})
+    return {"x": list(x), "tasks": tally.tasks, **tally.band("")}
+
+
+def bound_panel(
+    title: str, xlabel: str, x: Sequence[float], bounds: Sequence[theory.Bound], **more: Any
+) -> dict[str, Any]:
+    kind = bounds[0].constants
+    curves = {
+        part: {"x": list(x), "mean": [getattr(bound, part) for bound in bounds]}
+        for part in ("printed", "sharper", "trivial", "gap")
+    }
+    return {
+        "title": f"{title}\n({kind} constants{'' if kind == 'proved' else ': no guarantee'})",
+        "xlabel": xlabel,
+        "ylabel": "Absolute loss",
+        "log": "xy",
+        "curves": curves,
+        "bounds": [dataclasses.asdict(bound) for bound in bounds],
+    } | more

@@ -1,0 +1,110 @@
+"""Theorems 1 and 3: does the lifted distance predict the loss under a shift of the tasks?
+
+A shifted task is drawn from the same key as its original, which couples the two samples. The
+distance between independent samples is given too, since that is all that most users can measure.
+"""
+
+import dataclasses
+import functools
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+from scipy.stats import spearmanr
+
+from icl_dro import theory
+from icl_dro.config.settings import Settings
+from icl_dro.figures import captions
+from icl_dro.studies import measures
+from icl_dro.studies.bench import Bench, require
+from icl_dro.studies.measures import TASKS_IN_A_DISTANCE, bound_panel, key_of, series
+from icl_dro.theory.samples import Tasks
+
+SHIFTS = {
+    "shift_tv": ("perturbation.epsilon", (0.05, 0.1, 0.2)),
+    "shift_w": ("perturbation.rho", (0.5, 1.0, 2.0)),
+    "shift_noise": ("task.noise", (1.0, 2.0)),
+    "shift_scale": ("task.input_scale", (1.25, 2.0)),
+    "shift_offset": ("", (0.25, 1.0, 3.0)),
+}
+REFERENCE = 30
+
+
+def plan(base: Settings, seeds: int) -> dict[str, Settings]:
+    require("transfer", base, seeds)
+    return {"encoder": measures.encoder_for(base, "clean")}
+
+
+def measure(bench: Bench) -> dict[str, Any]:
+    settings, base = bench.models["encoder"].settings, bench.base
+    loss, smoother = measures.absolute_loss(settings), measures.smoother(settings)
+    predictors = {"encoder": bench.method("encoder").predictor, "smoother": smoother}
+    predictors["ridge"] = bench.baselines(settings, ["ridge"])["ridge"].predictor
+    sizes = {"m": measures.risk_tasks(base), "k": settings.task.rows - 1, "reference": REFERENCE}
+    source, other = (theory.draw(measures.law(settings), key_of(base, i), **sizes) for i in (0, 1))
+    few, independent = source.first(TASKS_IN_A_DISTANCE), other.first(TASKS_IN_A_DISTANCE)
+    before = {n: theory.few_shot_risk(f, source, loss).by_task for n, f in predictors.items()}
+    proved = (smoother, smoother.lipschitz(), loss, few)
+
+    def at(field: str, value: float) -> dict[str, Any]:
+        target = theory.draw(_shifted(settings, field, value), key_of(base, 0), **sizes)
+        near = target.first(TASKS_IN_A_DISTANCE)
+        after = {n: theory.few_shot_risk(f, target, loss).by_task for n, f in predictors.items()}
+        return {
+            "value": value,
+            "coupled": theory.lifted_wasserstein(few.reference, near.reference),
+            "independent": theory.lifted_wasserstein(independent.reference, near.reference),
+            "gaps": {name: series([value], [after[name] - before[name]]) for name in after},
+            "Theorem 1": dataclasses.asdict(theory.theorem_1(*proved, near)),
+            "Theorem 3": dataclasses.asdict(theory.theorem_3(*proved, near)),
+        }
+
+    found = {
+        name: [
+            bench.remembered([base.to_dict(), f, v], functools.partial(at, f, v)) for v in values
+        ]
+        for name, (f, values) in SHIFTS.items()
+    }
+    null = theory.lifted_wasserstein(independent.reference, few.reference)
+    panels = [_scatter(found, name, "coupled") for name in predictors]
+    panels.append(_scatter(found, "encoder", "independent"))
+    panels[-1]["xlabel"] += f" ({null:.2f} with no shift)"
+    ordered = sorted((p for points in found.values() for p in points), key=lambda p: p["coupled"])
+    for name in ("Theorem 1", "Theorem 3"):
+        x, bounds = [p["coupled"] for p in ordered], [theory.Bound(**p[name]) for p in ordered]
+        panels.append(bound_panel(f"{name}, kernel smoother", "Coupled lifted distance", x, bounds))
+    unshifted = {"lifted": null, "Theorem 3": dataclasses.asdict(theory.theorem_3(*proved, few))}
+    title = f"{captions.task(settings)}. {captions.model(settings)}"
+    return {"figure": "plots", "title": title, "panels": panels, "no_shift": unshifted}
+
+
+def _shifted(settings: Settings, field: str, value: float) -> Tasks:
+    """With no field, `value` is added to every label."""
+    if field:
+        return measures.law(settings.updated({field: value}))
+
+    def tasks(key: PRNGKeyArray, rows: int) -> Array:
+        return jnp.asarray(measures.law(settings)(key, rows)).at[:, -1].add(value)
+
+    return tasks
+
+
+def _scatter(found: dict[str, list], predictor: str, distance: str) -> dict[str, Any]:
+    curves = {
+        name: {"x": [p[distance] for p in points], "values": [p["value"] for p in points]}
+        | {
+            part: [p["gaps"][predictor][part][0] for p in points]
+            for part in ("mean", "low", "high")
+        }
+        for name, points in found.items()
+    }
+    x, y = (np.concatenate([curve[part] for curve in curves.values()]) for part in ("x", "mean"))
+    correlation = float(spearmanr(x, y).statistic)
+    return {
+        "title": f"{predictor.capitalize()}: rank correlation {correlation:.2f}",
+        "xlabel": f"{distance.capitalize()} lifted distance",
+        "ylabel": "Rise in absolute loss",
+        "curves": curves,
+        "rank_correlation": correlation,
+    }

@@ -1,0 +1,73 @@
+"""Proposition 3: the distance of Theorem 4, taken among a model's features."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from icl_dro.errors import UsageError
+from icl_dro.predictor import Predictor
+from icl_dro.theory.distances import Matrix, cheapest, over_pairs, wasserstein
+from icl_dro.theory.samples import TASKS_PER_CALL, Sample, same_dimension
+
+Features = Callable[[Array, Array, Array], tuple[Array, Array]]
+"""(x, y, x_query) -> the features of the context's rows [k, F], and of the queries [q, F']."""
+
+
+def layer_features(encoder: Any, layer: int) -> Features:
+    """An encoder's tokens after `layer` layers. 0 gives the embedding, and -1 the last."""
+
+    def features(x: Array, y: Array, x_query: Array) -> tuple[Array, Array]:
+        shown = encoder.inspect(x, y, x_query)
+        stages = len(shown.get("context_features", ()))
+        if not -stages <= layer < stages:
+            raise UsageError(f"layer {layer} is not among this model's {stages} stages of features")
+        return shown["context_features"][layer], shown["query_features"][layer]
+
+    return features
+
+
+def prediction_features(predict: Predictor) -> Features:
+    """The prediction as the only feature. The head is the identity: 1 in the query, 0 otherwise."""
+    return lambda x, y, x_query: (jnp.zeros((1, 1)), predict(x, y, x_query)[:, None])
+
+
+def feature_wasserstein(features: Features, a: Sample, b: Sample) -> float:
+    """Equation 24. Rescaling the features changes it at will, so it cannot rank layers."""
+    return cheapest(sum(feature_costs(features, a, b)))
+
+
+def feature_costs(features: Features, a: Sample, b: Sample) -> tuple[Matrix, Matrix]:
+    """For each pair of tasks: the cost between their queries, and that between their contexts."""
+    same_dimension(a=a.queries, b=b.queries)
+    (rows_a, queries_a), (rows_b, queries_b) = _embedded(features, a), _embedded(features, b)
+
+    def between_queries(index: np.ndarray) -> np.ndarray:
+        first, second = np.divmod(index, len(queries_b))
+        gaps = queries_a[first][:, :, None, :, None] - queries_b[second][:, None, :, None]
+        return cheapest(np.linalg.norm(gaps, axis=-1).mean((1, 2)))
+
+    pairs, entries = len(queries_a) * len(queries_b), queries_a.shape[2] * queries_b.shape[2]
+    queries = over_pairs(between_queries, pairs, entries).reshape(len(queries_a), -1)
+    contexts = wasserstein(rows_a[:, None, :, None], rows_b[None, :, None]).mean((2, 3))
+    return queries, contexts
+
+
+def _embedded(
+    features: Features, sample: Sample
+) -> tuple[Float[np.ndarray, "m B k F"], Float[np.ndarray, "m B n G"]]:
+    """A query's features are followed by its label."""
+
+    def of_task(rows: tuple[Array, Array]) -> tuple[Array, Array]:
+        def of_context(z: Array) -> tuple[Array, Array]:
+            context, queries = features(z[:, :-1], z[:, -1], rows[1][:, :-1])
+            return context, jnp.concatenate([queries, rows[1][:, -1:]], 1)
+
+        return jax.vmap(of_context)(rows[0])
+
+    data = (jnp.asarray(sample.contexts, float), jnp.asarray(sample.queries, float))
+    context, queries = jax.lax.map(of_task, data, batch_size=TASKS_PER_CALL)
+    return np.asarray(context), np.asarray(queries)

@@ -1,0 +1,87 @@
+"""Rows drawn from a distribution of tasks, and the checks on any set of points."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from icl_dro.errors import UsageError
+
+Tasks = Callable[[PRNGKeyArray, int], Array]
+"""(key, rows) -> [rows, D]: draws a task, and then that many of its rows."""
+
+TASKS_PER_CALL = 32
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Sample:
+    """Independent rows of each of m tasks."""
+
+    queries: Any
+    """[m, n, D]"""
+    contexts: Any
+    """[m, B, k, D]"""
+    reference: Any = None
+    """[m, R, D]: many rows, which stand for the task itself. By default, the queries."""
+
+    def __post_init__(self) -> None:
+        given = self.queries if self.reference is None else self.reference
+        parts = {
+            "queries": (self.queries, 3),
+            "contexts": (self.contexts, 4),
+            "reference": (given, 3),
+        }
+        arrays = {name: points(name, value, rank) for name, (value, rank) in parts.items()}
+        same_dimension(**arrays)
+        if len({len(array) for array in arrays.values()}) > 1:
+            counts = ", ".join(f"{name} {len(array)}" for name, array in arrays.items())
+            raise UsageError(f"the parts of a sample have different numbers of tasks: {counts}")
+        for name, array in arrays.items():
+            object.__setattr__(self, name, array)
+
+    def first(self, tasks: int) -> "Sample":
+        return Sample(self.queries[:tasks], self.contexts[:tasks], self.reference[:tasks])
+
+
+def draw(
+    tasks: Tasks,
+    key: PRNGKeyArray,
+    m: int = 32,
+    n: int = 20,
+    batches: int = 2,
+    k: int = 20,
+    reference: int = 160,
+) -> Sample:
+    """m tasks, each with n queries, `batches` contexts of k rows, and `reference` further rows."""
+    if min(m, n, batches, k, reference) < 1:
+        raise UsageError("m, n, batches, k and reference must all be positive")
+    keys, total = jax.random.split(key, m), n + batches * k + reference
+    rows = np.asarray(jax.lax.map(lambda key: tasks(key, total), keys, batch_size=TASKS_PER_CALL))
+    queries, contexts, rest = np.split(rows, [n, n + batches * k], axis=1)
+    return Sample(queries, contexts.reshape(m, batches, k, -1), rest)
+
+
+def points(name: str, value: Any, rank: int | None) -> Float[np.ndarray, "..."]:
+    """As float64, with `rank` axes or, for None, at least two."""
+    try:
+        array = np.asarray(value, np.float64)
+    except ValueError as error:
+        raise UsageError(f"{name} is not an array of numbers: {error}") from None
+    if array.size == 0:
+        raise UsageError(f"{name} is empty: its shape is {array.shape}")
+    if array.ndim != (rank or max(array.ndim, 2)):
+        wanted = f"{rank or 'at least 2'} axes, the last two for rows and coordinates"
+        raise UsageError(f"{name} must have {wanted}, not the shape {array.shape}")
+    if not np.isfinite(array).all():
+        place = tuple(np.argwhere(~np.isfinite(array))[0].tolist())
+        raise UsageError(f"{name} has a non-finite value, {array[place]}, at {place}")
+    return array
+
+
+def same_dimension(**arrays: np.ndarray) -> None:
+    if len({array.shape[-1] for array in arrays.values()}) > 1:
+        found = ", ".join(f"{name} has {array.shape[-1]}" for name, array in arrays.items())
+        raise UsageError(f"the points differ in dimension: {found}")
