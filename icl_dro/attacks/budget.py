@@ -55,7 +55,7 @@ def budget_of(
         low, high = (jnp.broadcast_to(jnp.asarray(side, clean.dtype), centre.shape) for side in box)
     else:
         low, high = centre - box * sd, centre + box * sd
-    count = share_of(epsilon, mask.sum())
+    count = share_of(1.0 * epsilon, mask.sum())
     # The margin keeps the rounding of clean + move within the radius.
     radius = (1 - 1e-4) * rho * jnp.sqrt(mask.sum() - count)
     return Budget(clean, mask, count, radius, centre, sd, low, high)

@@ -6,7 +6,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from icl_dro.attacks.budget import Attack, Budget
 from icl_dro.baselines.trimmed import ranks
-from icl_dro.models.solver.arrays import inverse
+from icl_dro.linalg import inverse
 from icl_dro.predictor import Queries
 from icl_dro.tasks.episode import joint
 
@@ -19,7 +19,7 @@ def propose(key: PRNGKeyArray, budget: Budget, x_query: Queries, count: int) -> 
     x, y = z[:, :-1], z[:, -1]
     rows, dim = x.shape
     gram = x.T @ x
-    covariance = inverse((gram + (1e-3 * jnp.trace(gram) / dim + 1e-12) * jnp.eye(dim))[None])[0]
+    covariance = inverse(gram + (1e-3 * jnp.trace(gram) / dim + 1e-12) * jnp.eye(dim))
     w = covariance @ (y @ x)
     residuals = y - x @ w
     noise = jnp.sqrt(residuals @ residuals / jnp.maximum(budget.mask.sum() - dim, 1))

@@ -19,7 +19,7 @@ from icl_dro.config.settings import Settings
 from icl_dro.episodes import Problem
 from icl_dro.errors import UsageError
 from icl_dro.models import Encoder, Model, Solver, Transformer
-from icl_dro.models.solver.model import KERNELS
+from icl_dro.models.solver.kernels import KERNELS
 from icl_dro.perturbations import PERTURBATIONS
 from icl_dro.perturbations.adversarial import attacked
 from icl_dro.perturbations.ball import Ball

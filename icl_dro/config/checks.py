@@ -9,7 +9,7 @@ from icl_dro.config.settings import Settings
 from icl_dro.errors import UsageError
 from icl_dro.models import MODELS
 from icl_dro.models.encoder import ATTENTIONS
-from icl_dro.models.solver.model import KERNELS
+from icl_dro.models.solver.kernels import KERNELS
 from icl_dro.perturbations.outliers import OUTLIERS
 from icl_dro.perturbations.wasserstein import SOLVERS
 

@@ -7,7 +7,7 @@ from icl_dro.config.presets import PRESETS, RADII, with_radii
 from icl_dro.config.settings import Settings
 from icl_dro.errors import UsageError
 
-MIXED_STEPS_FACTOR = 8
+MIXED_STEPS_FACTOR = 5
 ENCODER_STEPS_SHARE = 0.4
 
 

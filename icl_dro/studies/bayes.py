@@ -17,9 +17,6 @@ from icl_dro.store.loading import bound
 from icl_dro.studies.bench import Bench, require, variant
 from icl_dro.training.loop import MONITORED_TASKS
 
-# Where x gives nothing away, there is more to learn.
-LABELS_STEPS_FACTOR = 3
-
 COMPARED = {
     "solver_tv": ("solver_tv", "solver_mixed", "model_tv"),
     "solver_labels": ("solver_labels", "solver_mixed"),
@@ -30,8 +27,10 @@ def plan(base: Settings, seeds: int) -> dict[str, Settings]:
     """The plain `large` model joins in when the problem has its size."""
     require("bayes", base, seeds, model="solver")
     tv, plain = variant(base, "linear", "tv"), preset_settings("large", "linear", *RADII["tv"])
-    steps = LABELS_STEPS_FACTOR * base.train.steps
-    labels = tv.updated({"perturbation.outliers": "labels", "train.steps": steps})
+    # Where x gives nothing away, the bad rows come out over more rounds of solving.
+    deeper = {"model.layers": 2 * base.model.layers, "train.steps": 2 * base.train.steps}
+    harder = {"train.error_power": 0.6, "train.length_power": 5.0, "train.queries": 8}
+    labels = tv.updated({"perturbation.outliers": "labels"} | deeper | harder)
     models = {"solver_tv": tv, "solver_labels": labels, "solver_mixed": mixed(base)}
     return models | ({"model_tv": plain} if plain.task == tv.task else {})
 

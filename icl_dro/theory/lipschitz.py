@@ -23,7 +23,7 @@ from icl_dro.theory.samples import TASKS_PER_CALL, Sample
 STEP_SHARE = 0.03
 """Of the box's width."""
 
-Rows = Float[Array, "k+1 D"]
+Rows = Float[Array, "rows D"]
 """A context, and then a query whose label is not read."""
 
 

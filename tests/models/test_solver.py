@@ -7,8 +7,7 @@ from sklearn.kernel_ridge import KernelRidge
 import icl_dro
 from icl_dro.baselines import kernel as classical
 from icl_dro.models import Architecture, Solver
-from icl_dro.models.solver.model import KERNELS
-from icl_dro.models.solver.solve import Settings
+from icl_dro.models.solver.kernels import KERNELS
 from icl_dro.models.trained import bind
 
 RNG = np.random.default_rng(0)
@@ -39,20 +38,18 @@ def test_a_head_is_weighted_kernel_ridge_with_exact_leave_one_out_residuals(name
     noise, kernel = np.linspace(0.05, 2, 12, dtype="f4"), KERNELS[name]
     # The minor parts of the kernel are turned off.
     sizes = [0, -30, 0] if name == "linear" else [0, -30, -30, 0, 0, 0]
-    settings = Settings(noise[:1], noise[None], np.float32([sizes]), np.zeros((1, 4, 0), "f4"))
 
     @jax.jit
-    def head(x, y, x_query, settings):
-        context = kernel.prepare(x, y, jnp.ones(12, bool))
-        fit = kernel.fit(context, settings)
-        return 2 * fit.residual[0], 2 * kernel.answer(context, settings, fit, x_query).mean[0]
+    def head(x, y, x_query, noise, settings):
+        fit = kernel.fit(kernel.prepare(x), y, jnp.ones(12), noise[None], settings)
+        return fit.residual[0], kernel.predict(kernel.prepare(x), fit, settings, x_query)[0][0]
 
     def outside(kept, at):
         gram, across = (np.array(COVARIANCES[name](a, X))[:, kept] for a in (X, at))
         fitted = KernelRidge(kernel="precomputed").fit(gram[kept], Y[kept], 1 / noise[kept])
         return fitted.predict(across)
 
-    residuals, predictions = head(X, Y, QUERIES, settings)
+    residuals, predictions = head(X, Y, QUERIES, noise, np.float32([sizes]))
     left_out = [Y[i] - outside(np.arange(12) != i, X)[i] for i in range(12)]
     np.testing.assert_allclose(residuals, left_out, atol=2e-3)
     np.testing.assert_allclose(predictions, outside(np.ones(12, bool), QUERIES), atol=2e-3)

@@ -1,244 +1,187 @@
 """The network around the solves. It only has to learn which rows to trust, and the kernel's size.
 
-There is a state for each row, one for the whole context and, if the kernel asks, one for each
-column. No weight belongs to a row or a column, so their order and number are free. A layer solves,
-reads the leave-one-out residuals into the states, and chooses the next solve's settings.
+There is a state for each row and one for the whole context. A layer solves, reads the leave-one-out
+residuals into the states, and chooses the next solve's settings. Those choices start at zero, so an
+untrained model is a mildly robust ridge regression. A last solve answers the queries, which affect
+neither the context nor one another.
 """
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from jaxtyping import Bool, Float
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Float
 
-from icl_dro.models.solver.arrays import Tensor, bounded, fold, mean, namespace, squash
-from icl_dro.models.solver.solve import Context, Fit, Kernel, Settings
+from icl_dro.models.architecture import Architecture
+from icl_dro.models.layers import fan_in_normal
+from icl_dro.models.solver import features
+from icl_dro.models.solver.features import Context, mean, squash
+from icl_dro.models.solver.kernels import ByQuery, ByRow, Fit, Kernel, Settings
+from icl_dro.predictor import Inputs, Labels, Mask, Predictions, Queries
 
-Weights = Mapping[str, Any]
-
-ROW_FEATURES, SIZE_FEATURES = 3, 4
-RESIDUAL_FEATURES, FIT_FEATURES, QUERY_FEATURES = 9, 4, 3
 NEIGHBOUR_HEADS, NEIGHBOUR_SIZE = 2, 7
-SPREADS = 5
-
 FIRST_LOG_LEVEL = -3.0
 # On the logs of variances, which keeps every solve within float32.
 SETTING_LIMIT, DOUBT_LIMIT = 12.0, 20.0
 
 
+class Outputs(NamedTuple):
+    prediction: Predictions
+    spread: Predictions
+    """The heads' sd of a new label. No loss is put on it."""
+    logits: Labels
+    """Of each row's having been replaced."""
+
+
 class State(NamedTuple):
-    rows: Float[Tensor, "k width"]
-    summary: Float[Tensor, " width"]
-    columns: Float[Tensor, "d _"]
-    doubt: Float[Tensor, "heads k"]
+    rows: Float[Array, "k width"]
+    summary: Float[Array, " width"]
+    doubt: ByRow
     """A row's noise variance is the head's level times 1 + exp(doubt)."""
-    kernel: Float[Tensor, "heads _"]
-    """The log of the level, then the kernel's settings. Each layer adds to them."""
-    by_column: Float[Tensor, "heads d _"]
-
-
-class Reading(NamedTuple):
-    """All that queries need of a context."""
-
-    context: Context
     settings: Settings
-    fit: Fit
-    summary: Float[Tensor, " width"]
-    logits: Float[Tensor, " k"]
-    """Of each row's being corrupted."""
+    """The log of the level, and then the kernel's settings."""
+
+    def solve(self, kernel: Kernel, context: Context) -> tuple[Array, ByRow, Array, Fit]:
+        settings = _bounded(self.settings, SETTING_LIMIT)
+        level = jnp.exp(settings[:, :1] + FIRST_LOG_LEVEL)
+        noise = level * (1 + jnp.exp(_bounded(self.doubt, DOUBT_LIMIT)))
+        fit = kernel.fit(context.prepared, context.y, context.kept, noise, settings[:, 1:])
+        return level, noise, settings[:, 1:], fit
 
 
-def read(
-    weights: Weights,
-    kernel: Kernel,
-    x: Float[Tensor, "k d"],
-    y: Float[Tensor, " k"],
-    mask: Bool[Tensor, " k"],
-    unroll: bool = False,
-) -> Reading:
-    context = kernel.prepare(x, y, mask)
-    nearness = _nearness(context)
+class Network(nn.Module):
+    architecture: Architecture
+    kernel: Kernel
+    unroll: bool = False
+    """A rolled loop compiles sooner, but copies every activation that a gradient needs."""
 
-    def layer(state: State, block: Weights) -> State:
-        settings = _settings(state)
-        state = _absorb(block, state, context, settings, kernel.fit(context, settings))
-        return _choose(block, _think(block, state, context, nearness))
+    @nn.compact
+    def __call__(self, x: Inputs, y: Labels, x_query: Queries, mask: Mask) -> Outputs:
+        a, context = self.architecture, features.context_of(self.kernel, x, y, mask)
+        by_row, overall = features.first_features(context)
+        first = nn.initializers.normal(0.2)
+        state = State(
+            rows=nn.Dense(a.width, kernel_init=fan_in_normal, bias_init=first, name="rows")(by_row),
+            summary=nn.Dense(a.width, kernel_init=fan_in_normal, name="summary")(overall),
+            doubt=Readout(a.heads, name="doubt")(by_row).T + jnp.log1p(context.y**2)[None] - 2,
+            settings=self.param("settings", first, (a.heads, 1 + self.kernel.settings)),
+        )
+        blocks = nn.scan(
+            Block,
+            variable_axes={"params": 0},
+            split_rngs={"params": True},
+            in_axes=nn.broadcast,
+            length=a.layers,
+            unroll=a.layers if self.unroll else 1,
+        )(a, self.kernel, name="blocks")
+        state, _ = blocks(state, context)
 
-    blocks = {n.removeprefix("blocks/"): w for n, w in weights.items() if n.startswith("blocks/")}
-    state = fold(layer, _start(weights, context), blocks, unroll)
-    logits = _row_readout(weights, "corruption", state)[:, 0]
-    settings = _settings(state)
-    return Reading(context, settings, kernel.fit(context, settings), state.summary, logits)
-
-
-def answer(
-    weights: Weights, kernel: Kernel, reading: Reading, x_query: Float[Tensor, "q d"]
-) -> tuple[Float[Tensor, " q"], Float[Tensor, " q"], Float[Tensor, "q spreads"]]:
-    """`blend` of the heads' predictions at the queries."""
-    return blend(weights, reading, *kernel.answer(*reading[:3], x_query))
-
-
-def blend(
-    weights: Weights,
-    reading: Reading,
-    means: Float[Tensor, "heads q"],
-    variances: Float[Tensor, "heads q"],
-    own_features: Float[Tensor, "q _"],
-) -> tuple[Float[Tensor, " q"], Float[Tensor, " q"], Float[Tensor, "q spreads"]]:
-    """A prediction, its rough sd and the shape of its interval, in the context's own units."""
-    xp, heads = namespace(means), len(means)
-    sd = xp.sqrt(variances.mean(0))
-    features = [
-        squash(means),
-        xp.log(variances / reading.settings.level[:, None]) / 2,
-        squash((means - means.mean(0)[None]) / sd[None]),
-    ]
-    h = xp.concatenate([*features, own_features.T]).T @ weights["query/features"]
-    h = h + (_norm(reading.summary) @ weights["query/summary"])[None]
-    outputs = (h + _swiglu(weights, "query", _norm(h))) @ weights["query/readout"]
-    shares = xp.exp(bounded(outputs[:, :heads], SETTING_LIMIT))
-    gain, nudge = bounded(outputs[:, heads : heads + 2], 3.0).T / 4
-    prediction = mean(means.T, shares) * (1 + gain) + nudge * sd
-    return prediction, sd, bounded(outputs[:, heads + 2 :], 4.0)
+        level, _, settings, fit = state.solve(self.kernel, context)
+        means, variances = self.kernel.predict(context.prepared, fit, settings, x_query)
+        prediction, sd = Blend(a, name="blend")(means, variances + level, level, state.summary)
+        logits = RowReadout(1, name="corruption")(state.rows, state.summary)[:, 0]
+        unit = x.shape[1] ** 0.5
+        return Outputs(jnp.where(mask.any(), unit * prediction, 0), unit * sd, logits)
 
 
-def _start(weights: Weights, context: Context) -> State:
-    xp, y = namespace(context.y), context.y
-    rows, dims = context.kept.sum(), context.active.sum()
-    sizes = xp.stack([4 / xp.sqrt(rows + 4), 2 / xp.sqrt(dims + 1), dims / (rows + dims + 1e-3)])
-    generic = xp.stack([squash(y), xp.log1p(y**2), xp.log(0.05 + (context.points**2).sum(1))], 1)
-    features = xp.concatenate([generic, context.row_features], 1)
-    summary = xp.concatenate([3 * sizes, xp.ones_like(sizes[:1]), mean(features.T, context.kept)])
-    heads = len(weights["start/kernel"])
-    by_column = weights["start/by_column"]
-    return State(
-        rows=features @ weights["start/rows"] + weights["start/row"][None],
-        summary=summary @ weights["start/summary"],
-        columns=context.column_features @ weights["start/columns"],
-        doubt=(features @ weights["start/doubt"]).T + generic[None, :, 1] - 2,
-        kernel=xp.asarray(weights["start/kernel"]),
-        by_column=xp.broadcast_to(by_column, (heads, len(context.active), by_column.shape[-1])),
-    )
+class Block(nn.Module):
+    architecture: Architecture
+    kernel: Kernel
+
+    @nn.compact
+    def __call__(self, state: State, context: Context) -> tuple[State, None]:
+        a, (level, noise, _, fit) = self.architecture, state.solve(self.kernel, context)
+        by_row, overall = features.fit_features(context, level, noise, fit)
+        overall = jnp.concatenate([overall, state.settings.ravel() / 3])
+        rows = state.rows + _dense(a.width, "row_features")(by_row)
+        summary = state.summary + _dense(a.width, "features")(overall)
+
+        rows += Neighbours(name="neighbours")(_norm(rows), context)
+        told = _dense(a.width, "told")(_norm(summary)) / 2
+        rows += SwiGLU(a.hidden, a.width, name="rows")(_norm(rows) + told[None])
+        pooled = jnp.concatenate([_norm(summary), mean(_norm(rows).T, context.kept)])
+        summary += SwiGLU(a.hidden, a.width, name="summary")(pooled)
+
+        doubt = state.doubt / 2 + RowReadout(a.heads, name="doubt")(rows, summary).T
+        step = Readout(state.settings.size, name="settings")(_norm(summary))
+        return State(rows, summary, doubt, state.settings + step.reshape(a.heads, -1) / 4), None
 
 
-def _settings(state: State) -> Settings:
-    xp, kernel = namespace(state.rows), bounded(state.kernel, SETTING_LIMIT)
-    level = xp.exp(kernel[:, 0] + FIRST_LOG_LEVEL)
-    noise = level[:, None] * (1 + xp.exp(bounded(state.doubt, DOUBT_LIMIT)))
-    return Settings(level, noise, kernel[:, 1:], bounded(state.by_column, SETTING_LIMIT))
-
-
-def _absorb(block: Weights, state: State, context: Context, settings: Settings, fit: Fit) -> State:
-    """Add what a solve has shown to the states."""
-    xp, level, points = namespace(context.y), settings.level[:, None], context.points
-    trust = context.kept[None] * level / settings.noise
-
-    def centred(values: Tensor) -> Tensor:
-        return values - mean(values, trust)[:, None]
-
-    spread = xp.log1p(fit.variance / level)
-    z = fit.residual / xp.sqrt(fit.variance + level)
-    surprise = xp.log(0.3 + z**2)
-    middle = trust @ points / (trust.sum(1, keepdims=True) + 1e-6)
-    apart = (points**2).sum(1)[None] - 2 * middle @ points.T + (middle**2).sum(1)[:, None]
-    features = xp.stack(
-        [
-            squash(z),
-            surprise / 2,
-            centred(surprise) / 2,
-            3 * z**2 / (16 + z**2),
-            spread / 2,
-            centred(spread),
-            2 * trust - 1,
-            squash(context.y[None] - fit.residual),
-            2 * centred(xp.log(0.02 + xp.maximum(apart, 0))),
-        ]
-    )
-    freedom = (context.kept[None] * fit.variance / (fit.variance + settings.noise)).sum(1)
-    overall = [
-        mean(features, trust).reshape(-1),
-        mean(surprise, context.kept),
-        mean(trust, context.kept),
-        xp.log(settings.level) / 4,
-        xp.log((freedom + 0.5) / (context.active.sum() + 1)),
-        settings.kernel.reshape(-1) / 2,
-        fit.evidence.reshape(-1),
-    ]
-    by_column = xp.concatenate([fit.column_evidence, settings.columns / 2], 2).transpose(1, 0, 2)
-    return state._replace(
-        rows=state.rows + features.reshape(-1, len(points)).T @ block["absorb/rows"],
-        summary=state.summary + xp.concatenate(overall) @ block["absorb/summary"],
-        columns=state.columns + _flat(by_column) @ block["absorb/columns"],
-    )
-
-
-def _think(block: Weights, state: State, context: Context, nearness: Tensor) -> State:
-    xp, told = namespace(context.y), _norm(state.summary)
-    rows = state.rows + _neighbours(block, _norm(state.rows), context.kept, nearness)
-    rows = rows + _swiglu(block, "rows", _norm(rows) + (told @ block["tell/rows/kernel"])[None])
-    pooled, columns = [told, mean(_norm(rows).T, context.kept)], state.columns
-    if columns.shape[1]:
-        news = xp.concatenate([told, mean(_norm(columns).T, context.active)])
-        heard = _norm(columns) + (news @ block["tell/columns/kernel"])[None]
-        columns = columns + _swiglu(block, "columns", heard)
-        pooled.append(mean(_norm(columns).T, context.active))
-    summary = state.summary + _swiglu(block, "summary", xp.concatenate(pooled))
-    return state._replace(rows=rows, summary=summary, columns=columns)
-
-
-def _choose(block: Weights, state: State) -> State:
-    heads, dims, each = state.by_column.shape
-    step = _norm(state.summary) @ block["choose/kernel_settings"]
-    column_step = (state.columns @ block["choose/columns"]).reshape(dims, heads, each)
-    return state._replace(
-        doubt=state.doubt / 2 + _row_readout(block, "choose/doubt", state).T,
-        kernel=state.kernel + step.reshape(heads, -1) / 4,
-        by_column=state.by_column + column_step.transpose(1, 0, 2) / 4,
-    )
-
-
-def _nearness(context: Context) -> Float[Tensor, "k k"]:
-    """Minus the log of the squared distance between rows, relative to its usual size."""
-    xp, points = namespace(context.y), context.points
-    lengths = (points**2).sum(1)
-    squared = xp.maximum(lengths[:, None] + lengths[None] - 2 * points @ points.T, 0)
-    logs = xp.log(0.02 + squared)
-    return mean(mean(logs, context.kept), context.kept) - logs
-
-
-def _neighbours(
-    block: Weights,
-    rows: Float[Tensor, "k width"],
-    kept: Float[Tensor, " k"],
-    nearness: Float[Tensor, "k k"],
-) -> Float[Tensor, "k width"]:
+class Neighbours(nn.Module):
     """Softmax attention to the other rows, by their nearness and by how much each asks for it."""
-    xp, count = namespace(rows), len(rows)
-    offered = (rows @ block["neighbours/value/kernel"]).reshape(count, NEIGHBOUR_HEADS, -1)
-    offered = offered.transpose(1, 0, 2)
-    appeal = kept[None, :, None] * xp.exp(bounded(offered[..., :1], 5.0))
-    sharpness = 2 + bounded(4 * block["neighbours/sharpness"], 3.0)
-    others = 1 - xp.eye(count, dtype=rows.dtype)
-    affinity = xp.exp(sharpness[:, None, None] * xp.minimum(nearness, 8)[None]) * others[None]
-    sums = affinity @ xp.concatenate([appeal, appeal * offered[..., 1:]], 2) / (kept.sum() + 1)
-    mass = sums[..., :1] + 1e-3
-    heard = xp.concatenate([xp.log(mass) / 2, sums[..., 1:] / mass], 2)
-    return _flat(heard.transpose(1, 0, 2)) @ block["neighbours/output/kernel"]
+
+    @nn.compact
+    def __call__(self, rows: Float[Array, "k width"], context: Context) -> Float[Array, "k width"]:
+        (count, width), kept = rows.shape, context.kept
+        offered = _dense(NEIGHBOUR_HEADS * (1 + NEIGHBOUR_SIZE), "value")(rows)
+        offered = offered.reshape(count, NEIGHBOUR_HEADS, -1).swapaxes(0, 1)
+        appeal = kept[None, :, None] * jnp.exp(_bounded(offered[..., :1], 5.0))
+        sharpness = self.param("sharpness", nn.initializers.normal(0.2), (NEIGHBOUR_HEADS, 1, 1))
+        logits = (2 + _bounded(4 * sharpness, 3.0)) * jnp.minimum(context.nearness, 8)[None]
+        affinity = jnp.exp(logits) * (1 - jnp.eye(count))[None] / (kept.sum() + 1)
+        sums = affinity @ jnp.concatenate([appeal, appeal * offered[..., 1:]], 2)
+        # The softmax's denominator is passed on too: it says how crowded a row's place is.
+        mass = sums[..., :1] + 1e-3
+        heard = jnp.concatenate([jnp.log(mass) / 2, sums[..., 1:] / mass], 2)
+        return _dense(width, "output", zero=True)(heard.swapaxes(0, 1).reshape(count, -1))
 
 
-def _row_readout(weights: Weights, name: str, state: State) -> Float[Tensor, "k _"]:
-    shared = _norm(state.summary) @ weights[f"{name}/summary"]
-    return state.rows @ weights[f"{name}/rows"] + shared[None]
+class Blend(nn.Module):
+    """For each query: a softmax over the heads' predictions, with a gain and a small correction."""
+
+    architecture: Architecture
+
+    @nn.compact
+    def __call__(
+        self, means: ByQuery, variances: ByQuery, level: Array, summary: Float[Array, " width"]
+    ) -> tuple[Predictions, Predictions]:
+        a, sd = self.architecture, jnp.sqrt(variances.mean(0))
+        dissent = (means - means.mean(0)[None]) / sd[None]
+        seen = jnp.concatenate([squash(means), jnp.log(variances / level) / 2, squash(dissent)])
+        h = _dense(a.width, "features")(seen.T) + _dense(a.width, "told")(_norm(summary))[None]
+        h += SwiGLU(a.hidden, a.width, name="queries")(_norm(h))
+        outputs = Readout(a.heads + 2, name="outputs")(h)
+        gain, nudge = _bounded(outputs[:, a.heads :], 3.0).T / 4
+        return (nn.softmax(outputs[:, : a.heads]) * means.T).sum(1) * (1 + gain) + nudge * sd, sd
 
 
-def _swiglu(weights: Weights, name: str, h: Tensor) -> Tensor:
-    gate = h @ weights[f"{name}/gate/kernel"]
-    inner = (h @ weights[f"{name}/up/kernel"]) * gate * (1 + namespace(h).tanh(gate / 2)) / 2
-    return inner @ weights[f"{name}/down/kernel"]
+class SwiGLU(nn.Module):
+    hidden: int
+    width: int
+
+    @nn.compact
+    def __call__(self, h: Array) -> Array:
+        inner = _dense(self.hidden, "up")(h) * nn.silu(_dense(self.hidden, "gate")(h))
+        return _dense(self.width, "down", zero=True)(inner)
 
 
-def _norm(h: Tensor) -> Tensor:
-    return h / namespace(h).sqrt((h**2).mean(-1, keepdims=True) + 1e-2)
+class Readout(nn.Module):
+    """A linear map that starts at zero. Only a weight named `kernel` would be left to Muon."""
+
+    outputs: int
+
+    @nn.compact
+    def __call__(self, h: Array) -> Array:
+        return h @ self.param("weight", nn.initializers.zeros, (h.shape[-1], self.outputs))
 
 
-def _flat(array: Float[Tensor, "n a b"]) -> Float[Tensor, "n a*b"]:
-    return array.reshape(len(array), array.shape[1] * array.shape[2])
+class RowReadout(nn.Module):
+    outputs: int
+
+    @nn.compact
+    def __call__(self, rows: Array, summary: Array) -> Array:
+        shared = Readout(self.outputs, name="summary")(_norm(summary))
+        return Readout(self.outputs, name="rows")(rows) + shared[None]
+
+
+def _dense(outputs: int, name: str, zero: bool = False) -> nn.Dense:
+    init = nn.initializers.zeros if zero else fan_in_normal
+    return nn.Dense(outputs, use_bias=False, kernel_init=init, name=name)
+
+
+def _norm(h: Array) -> Array:
+    return h / jnp.sqrt((h**2).mean(-1, keepdims=True) + 1e-2)
+
+
+def _bounded(values: Array, limit: float) -> Array:
+    return limit * jnp.tanh(values / limit)

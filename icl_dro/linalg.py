@@ -1,0 +1,30 @@
+"""The inverse of a positive definite matrix, in a form that is safe inside a training step."""
+
+import jax
+import jax.numpy as jnp
+from jax.custom_batching import sequential_vmap
+from jaxtyping import Array, Float
+
+Square = Float[Array, "n n"]
+
+
+@jax.custom_jvp
+def inverse(matrix: Square) -> Square:
+    """Its derivative is -C^-1 dC C^-1, so the Cholesky factor is never differentiated."""
+    # On a CPU, a batched LAPACK call waits for other threads, and with a device on every core none
+    # is free. One call a matrix is as fast, and cannot deadlock.
+    one = sequential_vmap(_inverse_root) if jax.default_backend() == "cpu" else _inverse_root
+    root = one(matrix)
+    return root.T @ root
+
+
+@inverse.defjvp
+def _inverse_tangent(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    result = inverse(*primals)
+    return result, -result @ tangents[0] @ result
+
+
+def _inverse_root(matrix: Square) -> Square:
+    factor = jax.lax.linalg.cholesky(matrix, symmetrize_input=False)
+    identity = jnp.eye(len(matrix), dtype=matrix.dtype)
+    return jax.lax.linalg.triangular_solve(factor, identity, left_side=True, lower=True)
