@@ -22,6 +22,7 @@ __all__ = ["BlockDeletion", "Interval", "PartitionMedian"]
 
 MOST_RUNS = 5000
 RUNS_PER_CALL, TASKS_PER_CALL = 128, 16
+UNCALIBRATED = "call `calibrated` first, and use the certificate that it returns"
 
 
 class Interval(NamedTuple):
@@ -80,7 +81,7 @@ class PartitionMedian:
     def interval(self, x: Any, y: Any, x_query: Any) -> Interval:
         """Covers the query's label at the calibrated level, under any attack."""
         if self.margin is None:
-            raise UsageError("call `calibrated` first, and use the certificate that it returns")
+            raise UsageError(UNCALIBRATED)
         median = self(x, y, x_query)
         return Interval(median, median - self.margin, median + self.margin)
 
@@ -129,8 +130,8 @@ class BlockDeletion:
         If no run passes the screen, the interval is the whole line and the prediction is that of
         the run which fits best.
         """
-        if self.margin is None:
-            raise UsageError("call `calibrated` first, and use the certificate that it returns")
+        if self.margin is None or self.worst_misfit is None:
+            raise UsageError(UNCALIBRATED)
         answers, misfits = self._runs(x, y, x_query)
         misfits = jnp.where(
             jnp.isfinite(answers).all(1), jnp.nan_to_num(misfits, nan=jnp.inf), jnp.inf

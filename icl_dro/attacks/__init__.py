@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Key, UInt32
 
-from icl_dro.attacks.budget import BOX, budget_of
+from icl_dro.attacks.budget import BOX, Attack, budget_of
 from icl_dro.attacks.search import Effort, error_of, search
 from icl_dro.errors import UsageError
 from icl_dro.predictor import Predictor
@@ -52,7 +52,8 @@ def attack(
     if len(y) == 0:
         return x, y
     budget = budget_of(joint(x, y), jnp.ones(len(y), bool), epsilon, rho, box)
-    effort, found = Effort(restarts=restarts, steps=steps), []
+    effort = Effort(restarts=restarts, steps=steps)
+    found: list[Attack] = []
     for index, victim in enumerate([*surrogates, predict]):
         error = error_of(victim, x_query, target)
         found.append(

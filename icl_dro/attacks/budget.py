@@ -26,8 +26,7 @@ class Attack(NamedTuple):
 class Budget(NamedTuple):
     clean: Rows
     mask: Bool[Array, " k"]
-    count: Int[Array, ""]
-    """Of rows that may be replaced."""
+    replaceable: Int[Array, ""]
     radius: Float[Array, ""]
     """On the Frobenius norm of the other rows' moves."""
     centre: Float[Array, "1 D"]

@@ -63,7 +63,7 @@ def propose(key: PRNGKeyArray, budget: Budget, x_query: Queries, count: int) -> 
         kind = index % KINDS
         moves = jnp.stack(along)[kind][:, None] * jnp.append(-w * care, 1)[None]
         moves *= budget.radius / (jnp.linalg.norm(moves) + 1e-30)
-        return budget.project(Attack(rank < budget.count, jnp.stack(values)[kind], moves))
+        return budget.project(Attack(rank < budget.replaceable, jnp.stack(values)[kind], moves))
 
     draws = jax.random.normal(key, (count, rows + dim + len(x_query) + 4))
     return jax.vmap(one)(jnp.arange(count), draws)

@@ -84,7 +84,7 @@ def _ascend(
 
     sizes = jnp.stack([jnp.geomspace(*ends, steps + 1) for ends in (VALUE_STEPS, MOVE_STEPS)], 1)
     still = (jnp.zeros_like(start.values),) * 2
-    return jax.lax.scan(step, (start, still, start, -jnp.inf), sizes)[0][2:]
+    return jax.lax.scan(step, (start, still, start, jnp.array(-jnp.inf)), sizes)[0][2:]
 
 
 def _unit(direction: Rows, axis: int | None) -> Rows:

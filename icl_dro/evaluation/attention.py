@@ -16,6 +16,7 @@ from icl_dro import devices
 from icl_dro.episodes import Problem, Stream
 from icl_dro.evaluation.bootstrap import Tally
 from icl_dro.evaluation.errors import episode_batches
+from icl_dro.models import Transformer
 from icl_dro.models.trained import Trained
 from icl_dro.tasks.episode import Episode
 
@@ -67,6 +68,7 @@ def auc(
 
 
 def _statistics(model: Trained, episode: Episode) -> dict[str, Float[Array, "layers heads k"]]:
+    assert isinstance(model.model, Transformer)
     x, y = episode.x[:-1], episode.y[:-1]
     prompt = (x,) if model.model.moments else (x, y, episode.x[-1:])
     weights = model.inspect(*prompt)["attention"]

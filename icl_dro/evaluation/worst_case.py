@@ -45,7 +45,7 @@ def worst_found(
     carried: tuple[Attack, ...] = (),
 ) -> tuple[Attack, Float[np.ndarray, " tasks"]]:
     """Each task's worst attack, and its mean squared error over d. `predictor` is a pytree."""
-    shared = (predictor, np.float32(radii), np.uint32(seed))
+    shared = (predictor, np.array(radii, np.float32), np.uint32(seed))
     examples = (np.arange(len(batch.y)), batch, carried)
     size, parts = TASKS_PER_DEVICE * jax.device_count(), []
     for start in range(0, len(batch.y), size):

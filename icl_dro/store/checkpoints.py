@@ -15,7 +15,7 @@ from icl_dro import devices
 from icl_dro.config import build
 from icl_dro.config.settings import Settings
 from icl_dro.errors import UsageError
-from icl_dro.models import Params
+from icl_dro.models import Params, shapes
 from icl_dro.store import formats, snapshot
 from icl_dro.store.snapshot import Progress, Snapshot
 from icl_dro.store.workdir import CHECKPOINTS
@@ -73,7 +73,7 @@ def read_latest(workdir: Path) -> Snapshot:
         raise UsageError(f"{workdir} holds no checkpoint yet")
     folder = (workdir / CHECKPOINTS / str(step)).resolve()
     settings, progress = _read_about(folder)
-    shapes = build.model(settings).shapes()
+    shapes = shapes(build.model(settings))
     return Snapshot(settings, _restore(folder / "params", shapes), progress)
 
 

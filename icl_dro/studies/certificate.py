@@ -90,7 +90,7 @@ def measure(bench: Bench) -> dict[str, Any]:
         return found | {"block_deletion": _worst(interval, batch, contexts)}
 
     points = [bench.remembered([settings.to_dict(), r], functools.partial(at, r)) for r in REPLACED]
-    panels = []
+    panels: list[dict[str, Any]] = []
     for part, (title, ylabel, log) in PANELS.items():
         lines = {
             n: {"x": REPLACED} | curves.joined([p[n][part] for p in points]) for n in points[0]

@@ -78,7 +78,7 @@ def _point(bench: Bench, size: int) -> dict[str, Any]:
     seen, unseen = (theory.few_shot_risk(predict, sample, loss).by_task for sample in samples)
     found["gap"] = {"encoder_pool": series([size], [unseen - seen])}
 
-    few = [sample.first(TASKS_IN_A_DISTANCE) for sample in samples]
+    few = samples[0].first(TASKS_IN_A_DISTANCE), samples[1].first(TASKS_IN_A_DISTANCE)
     layer = pooled.model.layers // 2
     slope = theory.measure_layers(predict, key_of(base, 2), few[1].first(2), 10).head[layer - 1]
     head, features = (

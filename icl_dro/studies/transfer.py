@@ -39,7 +39,10 @@ def plan(base: Settings, seeds: int) -> dict[str, Settings]:
 def measure(bench: Bench) -> dict[str, Any]:
     settings, base = bench.models["encoder"].settings, bench.base
     loss, smoother = measures.absolute_loss(settings), measures.smoother(settings)
-    predictors = {"encoder": bench.method("encoder").predictor, "smoother": smoother}
+    predictors: dict[str, Any] = {
+        "encoder": bench.method("encoder").predictor,
+        "smoother": smoother,
+    }
     predictors["ridge"] = bench.baselines(settings, ["ridge"])["ridge"].predictor
     sizes = {"m": measures.risk_tasks(base), "k": settings.task.rows - 1, "reference": REFERENCE}
     source, other = (theory.draw(measures.law(settings), key_of(base, i), **sizes) for i in (0, 1))

@@ -11,6 +11,7 @@ predictor's risks on seen and on unseen tasks.
 
 import dataclasses
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -54,7 +55,7 @@ def theorem_1(predict: Predictor, constants: Lipschitz, loss: Loss, p: Sample, q
     distance = lifted_wasserstein(p.reference, q.reference)
     risks = (empirical_risk(predict, sample.reference, loss) for sample in (p, q))
     sharper = (factors.a + factors.b) * distance
-    return factors.bound(*risks, distance, 1 + ROOT_2, sharper)
+    return factors.bound(risks, distance, 1 + ROOT_2, sharper)
 
 
 def theorem_2(
@@ -68,14 +69,14 @@ def theorem_2(
     distance = lifted_wasserstein(seen.reference, unseen.reference) + _query_error(seen)
     risks = (empirical_risk(predict, rows, loss) for rows in (seen.queries, unseen.reference))
     sharper = 2 * (factors.a + factors.b) * distance
-    return factors.bound(*risks, distance, 2 * (1 + ROOT_2), sharper)
+    return factors.bound(risks, distance, 2 * (1 + ROOT_2), sharper)
 
 
 def lemma_1(predict: Predictor, constants: Lipschitz, loss: Loss, sample: Sample) -> Bound:
     """|R_k - E| <= L_V (1 + L_F) E W1(rho_k, rho). Only the context moves, so b is enough."""
     factors, distance = _Factors(constants, loss), _context_error(sample)
     risks = few_shot_risk(predict, sample, loss), lifted_risk(predict, sample, loss)
-    return factors.bound(*risks, distance, 1, factors.b * distance)
+    return factors.bound(risks, distance, 1, factors.b * distance)
 
 
 def theorem_3(predict: Predictor, constants: Lipschitz, loss: Loss, p: Sample, q: Sample) -> Bound:
@@ -92,7 +93,7 @@ def theorem_3(predict: Predictor, constants: Lipschitz, loss: Loss, p: Sample, q
     if short.shape[2] < long.shape[2]:
         sharper += factors.b * wasserstein(long, long[:, :, : short.shape[2]]).mean()
     risks = (few_shot_risk(predict, sample, loss) for sample in (p, q))
-    return factors.bound(*risks, distance, ROOT_2, sharper)
+    return factors.bound(risks, distance, ROOT_2, sharper)
 
 
 def theorem_4(
@@ -107,7 +108,7 @@ def theorem_4(
     queries, contexts = task_costs(seen.queries, unseen.queries), context_costs(seen, unseen)
     sharper = cheapest(factors.a * queries + factors.b * cheapest(contexts))
     risks = (few_shot_risk(predict, sample, loss) for sample in (seen, unseen))
-    return factors.bound(*risks, cheapest(queries + contexts.mean((2, 3))), 2 * ROOT_2, sharper)
+    return factors.bound(risks, cheapest(queries + contexts.mean((2, 3))), 2 * ROOT_2, sharper)
 
 
 def corollary_1(
@@ -119,7 +120,7 @@ def corollary_1(
     queries, contexts = (error(seen) + error(unseen) for error in (_query_error, _context_error))
     sharper = factors.a * (apart + queries) + factors.b * (apart + contexts)
     risks = (few_shot_risk(predict, sample, loss) for sample in (seen, unseen))
-    return factors.bound(*risks, 2 * apart + queries + contexts, 2 * ROOT_2, sharper)
+    return factors.bound(risks, 2 * apart + queries + contexts, 2 * ROOT_2, sharper)
 
 
 def corollary_2(
@@ -153,7 +154,7 @@ def proposition_3(
     queries, contexts = feature_costs(features, seen, unseen)
     sharper = cheapest(factors.a * queries + factors.b * contexts)
     risks = (few_shot_risk(predict, sample, loss) for sample in (seen, unseen))
-    return factors.bound(*risks, cheapest(queries + contexts), ROOT_2, sharper)
+    return factors.bound(risks, cheapest(queries + contexts), ROOT_2, sharper)
 
 
 class _Factors:
@@ -164,7 +165,8 @@ class _Factors:
         self.a, self.b = loss.slope * math.hypot(1, constants.query), loss.slope * constants.context
         self.paper = ROOT_2 * loss.slope * (1 + max(constants.query, constants.context))
 
-    def bound(self, one: Risk, other: Risk, distance: float, times: float, sharper: float) -> Bound:
+    def bound(self, risks: Iterable[Risk], distance: float, times: float, sharper: float) -> Bound:
+        one, other = risks
         gap, printed = abs(one.mean - other.mean), float(times * self.paper * distance)
         return Bound(gap, printed, float(sharper), self.trivial, float(distance), self.kind)
 

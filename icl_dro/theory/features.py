@@ -37,7 +37,7 @@ def prediction_features(predict: Predictor) -> Features:
 
 def feature_wasserstein(features: Features, a: Sample, b: Sample) -> float:
     """Equation 24. Rescaling the features changes it at will, so it cannot rank layers."""
-    return cheapest(sum(feature_costs(features, a, b)))
+    return cheapest(np.add(*feature_costs(features, a, b)))
 
 
 def feature_costs(features: Features, a: Sample, b: Sample) -> tuple[Matrix, Matrix]:
