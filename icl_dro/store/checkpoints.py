@@ -73,8 +73,7 @@ def read_latest(workdir: Path) -> Snapshot:
         raise UsageError(f"{workdir} holds no checkpoint yet")
     folder = (workdir / CHECKPOINTS / str(step)).resolve()
     settings, progress = _read_about(folder)
-    shapes = shapes(build.model(settings))
-    return Snapshot(settings, _restore(folder / "params", shapes), progress)
+    return Snapshot(settings, _restore(folder / "params", shapes(build.model(settings))), progress)
 
 
 def _read_about(folder: Path) -> tuple[Settings, Progress]:
