@@ -39,11 +39,8 @@ def start(
     if not any(map(importlib.util.find_spec, ("jax_plugins", "libtpu"))):
         # On a CPU this halves the time to compile, and the programs run as fast. A level in the
         # user's own flags comes later, and wins.
-        flags = ["--xla_backend_optimization_level=1", os.environ.get("XLA_FLAGS", "")]
-        if jax.__version__.startswith("0.10."):
-            # This saves a third of the rest. A version that lacks a flag aborts on it.
-            flags.insert(0, "--xla_cpu_use_fusion_emitters=false")
-        os.environ["XLA_FLAGS"] = " ".join(flags)
+        flags = os.environ.get("XLA_FLAGS", "")
+        os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=1 {flags}"
 
     distributed = coordinator is not None or int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1
     already_chosen = jax.config.values["jax_num_cpu_devices"] > 0 or (
