@@ -25,7 +25,7 @@ prepare() {
   stamp=$venv/.installed-$extras
   if [[ ! -f $stamp || $(<"$stamp") != "$wanted" ]]; then
     echo "Installing icl_dro${extras:+[$extras]} into $venv" >&2
-    "$venv/bin/python" -m pip install --quiet --constraint "$root/constraints.txt" \
+    "$venv/bin/python" -m pip install --quiet --no-compile --constraint "$root/constraints.txt" \
       --editable "$root${extras:+[$extras]}"
     echo "$wanted" >"$stamp"
   fi

@@ -1,8 +1,10 @@
+import multiprocessing
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import filelock
 import hypothesis
 import jax
 import pytest
@@ -16,7 +18,10 @@ ROOT = Path(__file__).parents[1]
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(ROOT / ".jax_cache"))
 jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
 # Tests spend their time compiling, not running.
-os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=0 {os.environ.get('XLA_FLAGS', '')}"
+QUICK = "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
+if jax.__version__.startswith("0.10."):
+    QUICK += " --xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
+os.environ["XLA_FLAGS"] = f"{QUICK} {os.environ.get('XLA_FLAGS', '')}"
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_default_matmul_precision", "highest")
 devices.start(batch_size=8, cpu_devices=1)
@@ -53,24 +58,49 @@ def tiny():
     return preset_settings("small", "linear", 0.1, 0.0).updated(TINY)
 
 
+# Imports take most of a short command's time, so commands are forked from a process that has done
+# them. It has started no backend, and holds none of the settings above but the environment.
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(["icl_dro.studies.runner", "ott.tools.unreg"])
+AS_MAIN = """
+import atexit, jax, os, runpy, sys
+for stream in (1, 2):
+    os.dup2(os.open(f"{output}/{stream}", os.O_WRONLY | os.O_CREAT), stream)
+os.chdir(cwd)
+sys.path.insert(0, os.getcwd())
+sys.argv[1:] = flags
+jax.config.update("jax_platforms", platform)
+try:
+    runpy.run_module("icl_dro.main", run_name="__main__", alter_sys=True)
+finally:
+    atexit._run_exitfuncs()
+"""
+
+
 class Command:
-    """The main job on the tiny experiment, as a real process."""
+    """The main job on the tiny experiment, as a process of its own."""
 
-    def line(self, *flags, config="tv.py"):
+    def __init__(self, folders):
+        self.folders, self.outputs = folders, {}
+
+    def flags(self, *flags, config="tv.py"):
         fields = [f"--config.{name}={value}" for name, value in TINY.items()]
-        main = [sys.executable, "-m", "icl_dro.main", f"--config={ROOT / 'configs' / config}"]
-        return [*main, *fields, *map(str, flags)]
+        return [f"--config={ROOT / 'configs' / config}", *fields, *map(str, flags)]
 
-    def start(self, *flags, config="tv.py", **options):
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen(self.line(*flags, config=config), **pipes, **options)
+    def start(self, *flags, config="tv.py", cwd=ROOT, platform=None):
+        output = self.folders.mktemp("output")
+        names = {"flags": self.flags(*flags, config=config), "output": output}
+        names |= {"cwd": cwd, "platform": platform}
+        process = FORKS.Process(target=exec, args=(AS_MAIN, names), daemon=True)
+        process.start()
+        self.outputs[process] = output
+        return process
 
     def finish(self, process, status=0):
-        try:
-            out, err = process.communicate(timeout=400)
-        finally:
-            process.kill()
-        assert process.returncode == status, err
+        process.join(timeout=400)
+        process.kill()
+        out, err = ((self.outputs[process] / stream).read_text() for stream in "12")
+        assert process.exitcode == status, err
         return out, err
 
     def run(self, *flags, status=0, **options):
@@ -78,13 +108,17 @@ class Command:
 
 
 @pytest.fixture(scope="session")
-def command():
-    return Command()
+def command(tmp_path_factory):
+    return Command(tmp_path_factory)
 
 
 @pytest.fixture(scope="session")
 def finished_run(command, tmp_path_factory):
-    """The workdir of an unbroken run on one device. Tests must not change it."""
-    workdir = tmp_path_factory.mktemp("finished") / "run"
-    command.run(f"--workdir={workdir}", "--cpu_devices=1", "--profile")
+    """An unbroken run on one device, started as users start it. Tests must not change it."""
+    shared = tmp_path_factory.getbasetemp()
+    workdir = (shared.parent if "PYTEST_XDIST_WORKER" in os.environ else shared) / "finished"
+    flags = command.flags(f"--workdir={workdir}", "--cpu_devices=1", "--profile")
+    with filelock.FileLock(workdir.with_suffix(".lock")):
+        if not workdir.exists():
+            subprocess.run([sys.executable, "-m", "icl_dro.main", *flags], check=True, timeout=400)
     return workdir

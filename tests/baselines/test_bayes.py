@@ -6,9 +6,10 @@ import pytest
 from scipy import special, stats
 
 from icl_dro.baselines import bayes
+from icl_dro.baselines.pool import pool_bayes
 from icl_dro.config import build
 from icl_dro.config.presets import preset_settings
-from icl_dro.episodes import Stream
+from icl_dro.episodes import Stream, pool_key
 from icl_dro.evaluation.errors import episode_batches
 
 EPSILON, NOISE = 0.2, 0.5
@@ -52,3 +53,17 @@ def test_the_sampler_matches_exact_enumeration(outliers):
         exact = enumerated(x[:rows].astype(float), y[:rows].astype(float), outliers == "task")
         np.testing.assert_allclose(w, exact[0], atol=0.06)
         np.testing.assert_allclose(replaced[:rows], exact[1], atol=0.04)
+
+
+def test_the_pools_bayes_predictor_weighs_inputs_and_labels():
+    problem = build.problem(preset_settings("small", "linear", 0.0, 0.0).updated({"task.dim": 2}))
+    dims = problem.final_stage().dims
+    pool = jax.jit(jax.vmap(lambda i: problem.prior.sample(pool_key(i), dims, 1.0)))(np.arange(40))
+    law, (w,) = jax.device_get((pool.inputs, pool.function.args))
+    x, y = np.float32([[0.5, 0.2], [0.1, -0.3]]), np.float32([0.4])
+    evidence = stats.norm.logpdf(y, w @ x[0], NOISE)
+    for i, (mean, r, factor) in enumerate(zip(*law[:3], strict=True)):
+        covariance = r**2 * np.eye(2) + (1 - r) ** 2 * factor.T @ factor
+        evidence[i] += stats.multivariate_normal.logpdf(x, mean, covariance).sum()
+    expected = special.softmax(evidence) @ w @ x[1]
+    np.testing.assert_allclose(jax.jit(pool_bayes)(pool, x[:1], y, x[1:]), expected, atol=1e-3)

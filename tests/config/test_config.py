@@ -46,11 +46,35 @@ def test_the_configs_are_the_benchmark(root, kind, radii, preset):
         ("eval.baselines", "ridge,magic"),
         ("eval.fixed", "ridge.alpha=1"),
         ("eval.fixed", "ridge.penalty=big"),
+        ("model.name", "solver"),
+        ("model.kernel", "cubic"),
+        ("perturbation.name", "adversarial"),
+        ("task.most_noise", 0.2),
+        ("train.sizes", "5x20"),
+        ("train.error_power", 0.5),
     ],
 )
 def test_a_bad_setting_is_named(name, value):
     with pytest.raises(UsageError, match=re.escape(name)):
         check(TV.updated({name: value}))
+
+
+@pytest.mark.parametrize(
+    ("config", "name"),
+    [
+        ("mixed", "linear_mixed_solver"),
+        ("encoder", "linear_clean_encoder_small"),
+        ("adversarial:small", "linear_adversarial_small"),
+        ("adversarial:solver", "linear_adversarial_solver"),
+        ("sinkhorn", "linear_sinkhorn_small"),
+        ("mmd:large", "linear_mmd_large"),
+    ],
+)
+def test_every_recipe_is_valid_and_has_its_name(root, config, name):
+    file, *preset = config.split(":")
+    fields = runpy.run_path(root / f"configs/{file}.py")["get_config"](*preset).to_dict()
+    check(Settings.from_dict(fields))
+    assert run_name(Settings.from_dict(fields)) == name
 
 
 def test_identity_is_what_affects_the_weights():

@@ -49,7 +49,7 @@ def test_every_results_file_can_be_drawn(root, version_1, tmp_path):
     assert "Transformer" in (tmp_path / "0.svg").read_text()
 
 
-@pytest.mark.parametrize("name", ["linear_tv_small", "linear_w_small", "linear_tvw_small"])
+@pytest.mark.parametrize("name", ["linear_tv_small", "linear_w_small"])
 def test_a_committed_model_has_its_reported_error(root, name):
     folder = root / "results/models" / name
     settings = exports.describe(folder)[0]

@@ -6,14 +6,18 @@ import numpy as np
 import pytest
 
 from icl_dro.config import build
+from icl_dro.config.identity import identity
 from icl_dro.config.settings import Settings
+from icl_dro.models import shapes
 from icl_dro.store import exports
 from icl_dro.store.loading import read_snapshot
 from icl_dro.studies import STUDIES, bench, library, runner
 from icl_dro.training.step import make_sampler
 
+OF_THE_PAPER = ("linear", "rbf", "relu", "moments", "attention", "radius", "dropout")
 
-@pytest.mark.parametrize("name", STUDIES)
+
+@pytest.mark.parametrize("name", OF_THE_PAPER)
 def test_every_model_of_the_paper_preset_has_the_papers_shapes(root, name):
     fields = runpy.run_path(root / f"configs/studies/{name}.py")["get_config"]("paper").to_dict()
     study = fields.pop("study")
@@ -27,10 +31,24 @@ def test_every_model_of_the_paper_preset_has_the_papers_shapes(root, name):
             episode = jax.tree.map(lambda a: a[0, 0], episodes)
             return model.prefixes(params, episode.x, episode.y, jax.random.key(0)), episode.target
 
-        shapes = model.shapes()
-        prediction, target = jax.eval_shape(forward, shapes)
+        weights = shapes(model)
+        prediction, target = jax.eval_shape(forward, weights)
         assert prediction.shape == target.shape == ((100, 40) if model.moments else (40,))
-        assert sum(array.size for array in shapes.values()) == pytest.approx(9.5e6, rel=0.01)
+        assert sum(array.size for array in weights.values()) == pytest.approx(9.5e6, rel=0.01)
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_a_committed_result_comes_from_the_models_that_its_study_plans_today(root, name):
+    paths = list(root.glob(f"results/{name}/*.json"))
+    assert paths
+    for path in paths:
+        fields = runpy.run_path(root / f"configs/studies/{name}.py")["get_config"](
+            path.stem
+        ).to_dict()
+        plan = runner.planned(name, fields.pop("study")["seeds"], Settings.from_dict(fields))
+        saved = json.loads(path.read_text())["models"]
+        used = {model: identity(Settings.from_dict(s["config"])) for model, s in saved.items()}
+        assert used == {model: identity(settings) for model, settings in plan.items()}
 
 
 def test_a_study_trains_once_survives_an_interruption_and_shares_its_models(

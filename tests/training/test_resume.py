@@ -15,14 +15,11 @@ from icl_dro.store import checkpoints, exports
 from icl_dro.store.loading import read_snapshot
 from icl_dro.training import loop
 
-# Several processes cannot share one GPU.
-CPU = os.environ | {"JAX_PLATFORMS": "cpu"}
-
 
 def wait_for(condition, process):
     deadline = time.monotonic() + 300
     while not condition():
-        assert process.poll() is None, process.communicate()[1]
+        assert process.is_alive()
         assert time.monotonic() < deadline
         time.sleep(0.001)
 
@@ -44,7 +41,7 @@ def test_a_run_killed_in_every_way_ends_as_an_unbroken_one(command, finished_run
     for number in (signal.SIGTERM, signal.SIGINT):
         process = command.start(*flags)
         wait_for_a_new_checkpoint(tmp_path, process)
-        process.send_signal(number)
+        os.kill(process.pid, number)
         _, err = command.finish(process, status=128 + number)
         assert f"saved at step {checkpoints.latest_step(tmp_path)};" in err
 
@@ -101,15 +98,16 @@ def test_devices_and_processes_give_the_same_weights(command, tmp_path):
     ]
     experiment += ["--config.train.learning_rate=1e-3", "--config.train.checkpoint_every=10"]
 
+    # Several processes cannot share one GPU.
     def alone(name, devices):
         flags = (*experiment, f"--workdir={tmp_path / name}", f"--cpu_devices={devices}")
-        return command.start(*flags, env=CPU)
+        return command.start(*flags, platform="cpu")
 
     def pair():
         with socket.create_server(("127.0.0.1", 0)) as server:
             cluster = (f"--coordinator=127.0.0.1:{server.getsockname()[1]}", "--processes=2")
         flags = (*experiment, *cluster, f"--workdir={tmp_path / 'pair'}")
-        return [command.start(*flags, f"--process_id={i}", env=CPU) for i in range(2)]
+        return [command.start(*flags, f"--process_id={i}", platform="cpu") for i in range(2)]
 
     for process in [alone("one", 1), alone("two", 2)]:
         command.finish(process)
@@ -119,7 +117,7 @@ def test_devices_and_processes_give_the_same_weights(command, tmp_path):
     wait_for_a_new_checkpoint(tmp_path / "pair", processes[0])
     for process in reversed(processes):
         process.kill()
-        process.communicate()
+        process.join()
     saved = checkpoints.latest_step(tmp_path / "pair")
     assert 0 < saved < 150
     shutil.copytree(tmp_path / "pair", tmp_path / "handed_over")

@@ -1,0 +1,61 @@
+"""Solver attention, the encoder and the adversary go through the one training loop."""
+
+import json
+
+import numpy as np
+import pytest
+
+import icl_dro
+from icl_dro import UsageError
+from icl_dro.config import build, recipes
+from icl_dro.episodes import Stream
+from icl_dro.evaluation.errors import episode_batches
+from icl_dro.store.loading import first_weights, read_snapshot
+from icl_dro.training import loop
+
+BRIEF = {"train.steps": 200, "train.checkpoint_every": 200, "curriculum.fraction": 0.0}
+
+
+def logged(workdir, name):
+    lines = map(json.loads, (workdir / "metrics.jsonl").read_text().splitlines())
+    return np.array([line[f"train/{name}"] for line in lines if "train/loss" in line])
+
+
+def test_the_solver_learns_to_find_gross_errors_and_loads(tiny, tmp_path):
+    changes = {"model.name": "solver", "train.queries": 4, "perturbation.outliers": "gross"}
+    loop.train(tiny.updated(BRIEF | changes | {"train.error_power": 0}), tmp_path, loop.Options())
+    x = np.random.default_rng(0).normal(size=(7, 2))
+    y = x.sum(1) + 12 * (np.arange(7) == 3)
+    probability = icl_dro.load(tmp_path).inspect(x, y, x)["corruption_probability"]
+    assert np.array_equal(probability > 0.5, np.arange(7) == 3)
+
+
+def test_the_encoder_learns_a_pool_of_one_task(tiny, tmp_path):
+    settings = recipes.encoder(tiny).updated(BRIEF | {"task.pool": 1, "perturbation.epsilon": 0})
+    first, second = (
+        next(episode_batches(build.problem(settings), seed, Stream.EVALUATION, 64))
+        for seed in (0, 1)
+    )
+    x, target = (np.concatenate([*getattr(first, n), *getattr(second, n)]) for n in ("x", "target"))
+    assert np.linalg.lstsq(x, target)[1] < 1e-6
+    loop.train(settings, tmp_path, loop.Options())
+    from_memory = icl_dro.load(tmp_path)(x[:0], target[:0], x)
+    assert np.mean((from_memory - target) ** 2) < 0.2 * np.mean(target**2)
+
+
+def test_adversarial_training_starts_from_weights_and_spends_its_budget(
+    tiny, finished_run, tmp_path
+):
+    changes = {"train.start_from": str(finished_run), "perturbation.epsilon": 0.3}
+    settings = recipes.adversarial(tiny).updated(BRIEF | changes | {"perturbation.attack_steps": 1})
+    start = first_weights(settings, tmp_path)
+    np.testing.assert_equal(start, read_snapshot(finished_run).params)
+    with pytest.raises(UsageError, match="a model of another shape"):
+        first_weights(settings.updated({"model.layers": 2}), tmp_path)
+
+    loop.train(settings, tmp_path, loop.Options())
+    # Two tasks in five move by rho = 1, and one by half of it.
+    assert logged(tmp_path, "moved_distance").mean() == pytest.approx(0.5, abs=0.05)
+    assert 0.05 < logged(tmp_path, "replaced_share").mean() < 0.15
+    losses = logged(tmp_path, "loss")
+    assert losses[-5:].mean() < losses[:5].mean()
