@@ -16,7 +16,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from icl_dro.errors import UsageError
-from icl_dro.predictor import Predictor, as_predictor
+from icl_dro.predictor import Predictor, as_predictor, in_parts
 
 __all__ = ["BlockDeletion", "Interval", "PartitionMedian"]
 
@@ -182,7 +182,7 @@ def _runs(
         # The proofs need a run to read nothing of the other rows, whatever the predictor does.
         return masked(jnp.where(mask[:, None], x, 0), jnp.where(mask, y, 0), x_query, mask=mask)
 
-    return jax.lax.map(run, masks, batch_size=RUNS_PER_CALL)
+    return in_parts(run, masks, RUNS_PER_CALL)
 
 
 def _over_tasks(score: Any, *arrays: Any) -> np.ndarray:
@@ -191,4 +191,4 @@ def _over_tasks(score: Any, *arrays: Any) -> np.ndarray:
     if x.ndim != 3 or (y.shape, x_query.shape, y_query.shape) != expected:
         shapes = ", ".join(str(a.shape) for a in tasks)
         raise UsageError(f"calibration needs shapes [m, k, d], [m, k], [m, d], [m]; not {shapes}")
-    return np.asarray(jax.lax.map(score, tasks, batch_size=TASKS_PER_CALL))
+    return np.asarray(in_parts(score, tasks, TASKS_PER_CALL))

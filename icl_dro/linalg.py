@@ -11,10 +11,7 @@ Square = Float[Array, "n n"]
 @jax.custom_jvp
 def inverse(matrix: Square) -> Square:
     """Its derivative is -C^-1 dC C^-1, so the Cholesky factor is never differentiated."""
-    # On a CPU, a batched LAPACK call waits for other threads, and with a device on every core none
-    # is free. One call a matrix is as fast, and cannot deadlock.
-    one = sequential_vmap(_inverse_root) if jax.default_backend() == "cpu" else _inverse_root
-    root = one(matrix)
+    root = inverse_root(matrix)
     return root.T @ root
 
 
@@ -22,6 +19,14 @@ def inverse(matrix: Square) -> Square:
 def _inverse_tangent(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
     result = inverse(*primals)
     return result, -result @ tangents[0] @ result
+
+
+def inverse_root(matrix: Square) -> Square:
+    """The inverse of the lower Cholesky factor. It has no reverse-mode derivative."""
+    # On a CPU, a batched LAPACK call waits for other threads, and with a device on every core none
+    # is free. One call a matrix is as fast, and cannot deadlock.
+    one = sequential_vmap(_inverse_root) if jax.default_backend() == "cpu" else _inverse_root
+    return one(matrix)
 
 
 def _inverse_root(matrix: Square) -> Square:

@@ -66,6 +66,19 @@ def share_of(epsilon: Scalar, rows: int | Array) -> Array:
     return jnp.floor(epsilon * rows + 1e-4).astype(int)
 
 
+def in_parts(function: Callable[[Any], Any], batch: Any, most: int) -> Any:
+    """`jax.vmap` over at most `most` examples at a time, which bounds the memory.
+
+    The last part is padded. `jax.lax.map` would compile it apart and run it beside the others, and
+    on two cores two batched LAPACK calls at once can deadlock.
+    """
+    count = len(jax.tree.leaves(batch)[0])
+    parts = -(-count // most)
+    index = (jnp.arange(parts * -(-count // parts)) % count).reshape(parts, -1)
+    found = jax.lax.map(jax.vmap(function), jax.tree.map(lambda a: jnp.asarray(a)[index], batch))
+    return jax.tree.map(lambda a: a.reshape(index.size, *a.shape[2:])[:count], found)
+
+
 def over_leading_axes(function: Callable[..., Any], **arguments: tuple[Array, int]) -> Any:
     """Apply `function` to one example at a time. Each argument is (array, rank of one example)."""
     leading = {name: a.shape[: a.ndim - rank] for name, (a, rank) in arguments.items()}

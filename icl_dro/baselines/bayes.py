@@ -22,6 +22,7 @@ import numpy as np
 from jax.scipy.special import multigammaln
 from jaxtyping import Array, Bool, Float
 
+from icl_dro.linalg import inverse_root
 from icl_dro.predictor import Inputs, Labels, Mask, Predictions, Queries, Scalar, clear_masked
 
 # With r uniform, E[r^2 + (1 - r)^2] = 2/3, and an off-diagonal entry has variance 1 / 5d.
@@ -120,15 +121,10 @@ class _Law:
         self.gammas = multigammaln((self.freedom + jnp.arange(rows + 2)) / 2, self.dim)
 
     def chain(self, replaced: Mask, noise_factor: Scalar = 1.0) -> _Chain:
-        members = jnp.stack([~replaced, replaced]) & self.kept[None]
-
-        def enter(row: Array, chain: _Chain) -> _Chain:
-            return _swept(chain, row, members[:, row])
-
-        extra = (noise_factor**2 - 1) * self.noise
-        empty = jnp.stack([self.matrices.at[0].add(extra)] * 2)
-        start = _Chain(replaced & self.kept, empty, jnp.zeros(empty.shape[:2]))
-        return jax.lax.fori_loop(0, len(replaced), enter, start)
+        members = jnp.pad(jnp.stack([~replaced, replaced]) & self.kept[None], ((0, 0), (0, 1)))
+        matrices = self.matrices.at[0].add((noise_factor**2 - 1) * self.noise)
+        by_group = jax.vmap(jax.vmap(_sweep_all, (0, None)), (None, 0))
+        return _Chain(replaced & self.kept, *by_group(matrices, members))
 
     def densities(self, chain: _Chain) -> tuple[Float[Array, ""], Labels]:
         """The log density of this grouping, and that after moving each row."""
@@ -154,20 +150,25 @@ class _Law:
         return clean * jnp.where(chain.replaced, duals[1], duals[0]), 1 - clean
 
 
+def _sweep_all(
+    matrix: Float[Array, "n n"], members: Bool[Array, " n"]
+) -> tuple[Float[Array, "n n"], Float[Array, ""]]:
+    """The matrix after a sweep on every member, and the log determinant of their block."""
+    both, identity = members[:, None] & members[None], jnp.eye(len(members))
+    root = inverse_root(jnp.where(both, matrix, identity))
+    half = root @ jnp.where(members[:, None], jnp.where(both, -identity, matrix), 0)
+    outside = jnp.where(members[:, None] | members[None], 0, matrix)
+    return outside - half.T @ half, -2 * jnp.log(jnp.diag(root)).sum()
+
+
 def _flip(chain: _Chain, row: Array) -> _Chain:
-    replaced = chain.replaced ^ (jnp.arange(len(chain.replaced)) == row)
-    return _swept(chain, row, jnp.ones(2, bool))._replace(replaced=replaced)
-
-
-def _swept(chain: _Chain, row: Array, groups: Bool[Array, " 2"]) -> _Chain:
-    """Sweep a row into, or back out of, the chosen groups' matrices."""
+    """One sweep takes a row out of its group's matrices, and one into the other's."""
     line = chain.swept[:, :, row]
     pivot, here = line[..., row, None], (jnp.arange(line.shape[-1]) == row)[None, None]
-    edge = jnp.where(here, -jnp.sign(pivot), line)
-    cross = here[..., None] | here[..., None, :]
+    edge, rest = jnp.where(here, -jnp.sign(pivot), line), 1.0 - here
     outer = edge[..., None] * (edge / pivot)[..., None, :]
-    swept = jnp.where(cross, 0, chain.swept) - outer
-    return chain._replace(
-        swept=jnp.where(groups[:, None, None, None], swept, chain.swept),
-        logdets=chain.logdets + jnp.where(groups[:, None], jnp.log(abs(pivot[..., 0])), 0),
+    return _Chain(
+        replaced=chain.replaced ^ here[0, 0, :-1],
+        swept=chain.swept * rest[..., None] * rest[..., None, :] - outer,
+        logdets=chain.logdets + jnp.log(abs(pivot[..., 0])),
     )

@@ -16,7 +16,7 @@ from icl_dro.evaluation.tuning import Table, tune, with_settings
 
 COSTLY_LENGTHS = 8
 COSTLY_TUNING_SHARE = 4
-FEWEST_TUNED_LENGTHS = 12
+LONG_CURVE = 40
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,15 +71,15 @@ def compare(
 
 
 def best_settings(problem: Problem, baseline: Baseline, protocol: Protocol) -> Table:
-    """The baseline's best settings for each context length. Long curves share nearby ones."""
+    """The baseline's best settings for each context length. A long curve has some interpolated."""
     if not baseline.defaults():
         return {}
     tasks = -(-protocol.tuning_tasks // (COSTLY_TUNING_SHARE if baseline.costly else 1))
     batches = list(episode_batches(problem, protocol.seed, Stream.TUNING, tasks))
-    stride = max(1, problem.rows // FEWEST_TUNED_LENGTHS)
-    lengths = np.arange(problem.rows)[::-stride][::-1]
-    if baseline.costly or protocol.lengths == 1:
-        lengths = _lengths(problem, protocol, baseline.costly)
+    count = COSTLY_LENGTHS if baseline.costly else 0
+    if problem.rows >= LONG_CURVE:
+        count = COSTLY_LENGTHS // 2 if baseline.costly else COSTLY_LENGTHS
+    lengths = spread_lengths(problem, 1 if protocol.lengths == 1 else count)
     return tune(baseline, problem.prior, batches, lengths)
 
 

@@ -15,7 +15,7 @@ from icl_dro.config import build
 from icl_dro.config.presets import RADII, for_task, with_radii
 from icl_dro.config.settings import Settings
 from icl_dro.errors import UsageError
-from icl_dro.evaluation.curves import COSTLY_LENGTHS, best_settings, compare
+from icl_dro.evaluation.curves import best_settings, compare
 from icl_dro.evaluation.errors import Method
 from icl_dro.evaluation.tuning import Table, with_settings
 from icl_dro.experiment import status_line
@@ -100,8 +100,7 @@ class Bench:
             return search()
         protocol = settings.eval
         problem = [dataclasses.asdict(group) for group in (settings.task, settings.perturbation)]
-        lengths = min(protocol.lengths or COSTLY_LENGTHS, COSTLY_LENGTHS)
-        search_of = [protocol.fixed, protocol.tuning_tasks, protocol.seed, lengths]
+        search_of = [protocol.fixed, protocol.tuning_tasks, protocol.seed, protocol.lengths == 1]
         key = [__version__, name, problem, search_of]
         table = _remembered(self.tuning, key, lambda: {n: v.tolist() for n, v in search().items()})
         return {setting: np.array(values) for setting, values in table.items()}

@@ -26,6 +26,7 @@ from icl_dro.evaluation import curves
 from icl_dro.evaluation.bootstrap import Tally
 from icl_dro.evaluation.worst_case import attacked_rows, lessons, worst_found
 from icl_dro.figures import captions
+from icl_dro.predictor import in_parts
 from icl_dro.studies.bench import Bench, require, variant
 from icl_dro.tasks.episode import Lesson
 
@@ -112,7 +113,7 @@ def _miss_or_width(interval: Callable[..., Any], width: Array, *prompt: Array) -
 
 def _worst(interval: Callable[..., Any], batch: Lesson, contexts: list) -> dict[str, Any]:
     """A flagged context has no width, and does not count as covered."""
-    over_tasks = jax.jit(lambda *task: jax.lax.map(lambda t: interval(*t), task, batch_size=16))
+    over_tasks = jax.jit(lambda *task: in_parts(lambda t: interval(*t), task, 16))
     intervals = [over_tasks(x, y, batch.x_query) for x, y in contexts]
     prediction, low, high = np.stack(intervals, 1)
     flagged = np.isinf(high)

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from icl_dro.errors import UsageError
-from icl_dro.predictor import Predictor
+from icl_dro.predictor import Predictor, in_parts
 from icl_dro.theory.distances import Matrix, cheapest, over_pairs, wasserstein
 from icl_dro.theory.samples import TASKS_PER_CALL, Sample, same_dimension
 
@@ -69,5 +69,5 @@ def _embedded(
         return jax.vmap(of_context)(rows[0])
 
     data = (jnp.asarray(sample.contexts, float), jnp.asarray(sample.queries, float))
-    context, queries = jax.lax.map(of_task, data, batch_size=TASKS_PER_CALL)
+    context, queries = in_parts(of_task, data, TASKS_PER_CALL)
     return np.asarray(context), np.asarray(queries)

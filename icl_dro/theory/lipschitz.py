@@ -17,7 +17,7 @@ import optax
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from icl_dro.errors import UsageError
-from icl_dro.predictor import Predictor, as_predictor
+from icl_dro.predictor import Predictor, as_predictor, in_parts
 from icl_dro.theory.samples import TASKS_PER_CALL, Sample
 
 STEP_SHARE = 0.03
@@ -91,7 +91,7 @@ def _search_slopes(predict: Any, rows: Array, low: Array, high: Array, steps: in
     def search(z: Array) -> Array:
         return _climb(slopes, z, 2, low[None], high[None], steps)
 
-    return jax.lax.map(search, rows, batch_size=TASKS_PER_CALL)
+    return in_parts(search, rows, TASKS_PER_CALL)
 
 
 @functools.partial(jax.jit, static_argnums=(5, 6))

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from icl_dro.errors import UsageError
-from icl_dro.predictor import Predictor, as_predictor
+from icl_dro.predictor import Predictor, as_predictor, in_parts
 from icl_dro.theory.samples import TASKS_PER_CALL, Sample, points
 
 LOSSES = ("squared", "absolute", "huber")
@@ -93,4 +93,4 @@ def _losses(
         answers = jax.vmap(lambda z: predict(z[:, :-1], z[:, -1], asked[:, :-1]))(batches)
         return loss(asked[None, :, -1], answers).mean()
 
-    return jax.lax.map(of_task, (contexts, queries), batch_size=TASKS_PER_CALL)
+    return in_parts(of_task, (contexts, queries), TASKS_PER_CALL)

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from icl_dro.errors import UsageError
+from icl_dro.predictor import in_parts
 
 Tasks = Callable[[PRNGKeyArray, int], Array]
 """(key, rows) -> [rows, D]: draws a task, and then that many of its rows."""
@@ -59,7 +60,7 @@ def draw(
     if min(m, n, batches, k, reference) < 1:
         raise UsageError("m, n, batches, k and reference must all be positive")
     keys, total = jax.random.split(key, m), n + batches * k + reference
-    rows = np.asarray(jax.lax.map(lambda key: tasks(key, total), keys, batch_size=TASKS_PER_CALL))
+    rows = np.asarray(in_parts(lambda key: tasks(key, total), keys, TASKS_PER_CALL))
     queries, contexts, rest = np.split(rows, [n, n + batches * k], axis=1)
     return Sample(queries, contexts.reshape(m, batches, k, -1), rest)
 
