@@ -1,6 +1,6 @@
 """Linear regression under the TV perturbation.
 
-    python -m icl_dro.main --config=configs/tv.py[:large|:paper]
+    python -m icl_dro.main --config=configs/tv.py[:large|:solver|:paper]
 
 `small` takes under three minutes on two cores.
 Its error is 0.059 (Cauchy 0.096), and 0.034 at `large` (Cauchy 0.138).

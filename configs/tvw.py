@@ -1,6 +1,6 @@
 """Linear regression under the TVW perturbation.
 
-    python -m icl_dro.main --config=configs/tvw.py[:large|:paper]
+    python -m icl_dro.main --config=configs/tvw.py[:large|:solver|:paper]
 
 `small` takes about three minutes on two cores.
 Its error is 0.060 (Cauchy 0.070).

@@ -1,6 +1,6 @@
 """Linear regression under the W perturbation.
 
-    python -m icl_dro.main --config=configs/w.py[:large|:paper]
+    python -m icl_dro.main --config=configs/w.py[:large|:solver|:paper]
 
 `small` takes about three minutes on two cores.
 Its error is 0.088 (ridge 0.113).

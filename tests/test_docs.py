@@ -30,6 +30,31 @@ def test_extending_from_outside_the_package(root, command, tmp_path):
 
 def test_the_readme_example_sees_through_a_bad_row(root, monkeypatch):
     monkeypatch.chdir(root)
-    names = {}
-    exec(blocks(root / "README.md", "python")[0], names)
+    names = example(root / "README.md")
     assert abs(names["prediction"] - names["x_query"] @ names["w"]).max() < 1
+
+
+def example(path):
+    names = {}
+    exec(blocks(path, "python")[0], names)
+    return names
+
+
+def test_the_solver_example_names_the_bad_rows(root, monkeypatch):
+    monkeypatch.chdir(root)
+    assert example(root / "docs/solver.md")["suspects"].tolist() == [7, 30]
+
+
+def test_the_theory_example_gives_a_true_and_vacuous_bound(root):
+    bound = example(root / "docs/theory.md")["bound"]
+    assert bound.gap < bound.trivial < bound.sharper
+    assert bound.vacuous
+
+
+def test_the_robustness_example_breaks_least_squares_but_not_its_median(root):
+    names = example(root / "docs/robustness.md")
+    attacked = names["predict"](names["bad_x"], names["bad_y"], names["x_query"])
+    assert (
+        abs(attacked - names["target"]).max() > 1 > 5 * abs(names["held"] - names["target"]).max()
+    )
+    assert ((names["low"] <= names["held"]) & (names["held"] <= names["high"])).all()

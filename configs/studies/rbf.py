@@ -1,6 +1,6 @@
 """Figure 3: RBF functions under the three perturbations.
 
-    python -m icl_dro.main --config=configs/studies/rbf.py[:large|:paper]
+    python -m icl_dro.main --config=configs/studies/rbf.py[:large|:solver|:paper]
 
 It says first what it will train, and for how long. Verdicts are in `docs/reproduction.md`.
 """

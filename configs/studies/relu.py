@@ -1,6 +1,6 @@
 """Figure 4: ReLU networks under the three perturbations.
 
-    python -m icl_dro.main --config=configs/studies/relu.py[:large|:paper]
+    python -m icl_dro.main --config=configs/studies/relu.py[:large|:solver|:paper]
 
 It says first what it will train, and for how long. Verdicts are in `docs/reproduction.md`.
 """

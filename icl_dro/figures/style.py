@@ -54,7 +54,6 @@ STYLES = {
     "solver_tv": _model("Solver, trained on TV", "#5E3C99"),
     "solver_w": _model("Solver, trained on W", "#1B7837"),
     "solver_tvw": _model("Solver, trained on TVW", "#B2182B"),
-    "solver_clean": _model("Solver, trained clean", "#4D4D4D"),
     "solver_labels": _model("Solver, trained on labels outliers", "#C51B7D"),
     "solver_mixed": _model("Solver, trained on mixed", "#E08214"),
     "encoder": _model("Encoder", "#01665E"),

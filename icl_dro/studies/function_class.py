@@ -16,7 +16,9 @@ class FunctionClassStudy:
 
     def plan(self, base: Settings, seeds: int) -> dict[str, Settings]:
         family = _family(base)
-        models = {f"{family}_{kind}": variant(base, self.task, kind) for kind in (*KINDS, "clean")}
+        # The clean model is the control for the paper's claim, which is not about the solver.
+        kinds = KINDS if family == "solver" else (*KINDS, "clean")
+        models = {f"{family}_{kind}": variant(base, self.task, kind) for kind in kinds}
         return models | with_seeds(f"{family}_tv", models[f"{family}_tv"], seeds)
 
     def measure(self, bench: Bench) -> dict[str, Any]:
