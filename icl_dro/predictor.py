@@ -26,13 +26,17 @@ Predictions = Float[Array, " q"]
 Scalar = float | Float[Array, ""]
 
 
+def is_pytree(function: Predictor) -> bool:
+    return not jax.tree_util.all_leaves([function])
+
+
 def as_predictor(function: Predictor) -> Predictor:
     """`function` as a pytree that takes a mask.
 
     A function of three arguments cannot be told which rows to skip, and a compiled program has one
     shape. So it is compiled for every context length, and the one that fits the mask is run.
     """
-    if not jax.tree_util.all_leaves([function]):
+    if is_pytree(function):
         return function
     if "mask" in inspect.signature(function).parameters:
         return Partial(function)

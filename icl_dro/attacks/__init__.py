@@ -1,17 +1,19 @@
 """The inner maximum: the worst context that can be found within a TV and a W2 budget."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax.tree_util import Partial
 from jaxtyping import Array, Key, UInt32
 
-from icl_dro.attacks.budget import BOX, Attack, budget_of
+from icl_dro.attacks.budget import BOX, Attack, Rows, budget_of
 from icl_dro.attacks.search import Effort, error_of, search
 from icl_dro.errors import UsageError
-from icl_dro.predictor import Predictor
+from icl_dro.predictor import Predictor, is_pytree
 from icl_dro.tasks.episode import joint
 
 
@@ -51,14 +53,26 @@ def attack(
         raise UsageError(f"the predictions have shape {answers}, but target has {target.shape}")
     if len(y) == 0:
         return x, y
-    budget = budget_of(joint(x, y), jnp.ones(len(y), bool), epsilon, rho, box)
+    victims = [f if is_pytree(f) else Partial(f) for f in (*surrogates, predict)]
     effort = Effort(restarts=restarts, steps=steps)
+    return _attack(victims, key, joint(x, y), x_query, target, (epsilon, rho, box), effort)
+
+
+@functools.partial(jax.jit, static_argnums=6)
+def _attack(
+    victims: list[Any],
+    key: Array,
+    clean: Rows,
+    x_query: Array,
+    target: Array,
+    limits: tuple,
+    effort: Effort,
+) -> tuple[Array, Array]:
+    budget = budget_of(clean, jnp.ones(len(clean), bool), *limits)
     found: list[Attack] = []
-    for index, victim in enumerate([*surrogates, predict]):
-        error = error_of(victim, x_query, target)
-        found.append(
-            search(jax.random.fold_in(key, index), error, budget, x_query, effort, found)[0]
-        )
+    for index, victim in enumerate(victims):
+        error, own_key = error_of(victim, x_query, target), jax.random.fold_in(key, index)
+        found.append(search(own_key, error, budget, x_query, effort, found)[0])
     z = budget.rows(found[-1])
     return z[:, :-1], z[:, -1]
 
@@ -76,5 +90,11 @@ def _check(x: Array, y: Array, x_query: Array, epsilon: Any, rho: Any, box: Any)
         known = not isinstance(value, jax.core.Tracer | tuple | list)
         if known and not (0 <= value <= most and math.isfinite(value)):
             raise UsageError(f"{name} must be finite and in [0, {most}], not {value}")
+    if isinstance(box, tuple | list):
+        shapes_fit = len(box) == 2 and all(
+            jnp.shape(jnp.asarray(s)) in ((), (x.shape[1] + 1,)) for s in box
+        )
+        if not shapes_fit:
+            raise UsageError("box must be a number, or (low, high) with numbers or arrays [d + 1]")
     if not isinstance(x + y[:, None], jax.core.Tracer) and not jnp.isfinite(joint(x, y)).all():
         raise UsageError("the context has a value that is not finite")

@@ -65,7 +65,8 @@ def _nearest(fields: dict[str, Any], stocks: dict[str, Settings]) -> str:
     changes = {}
     for preset, settings in stocks.items():
         stock = settings.fields()
-        changes[preset] = {name: value for name, value in fields.items() if value != stock[name]}
+        if stock["model.name"] != "solver" or fields["model.name"] == "solver":
+            changes[preset] = {n: value for n, value in fields.items() if value != stock[n]}
     nearest = min(changes, key=lambda preset: len(changes[preset]))
     return nearest + _suffix(changes[nearest])
 
