@@ -7,7 +7,7 @@ import pytest
 import scipy.stats
 
 from icl_dro import UsageError
-from icl_dro.models import Architecture, Transformer
+from icl_dro.models import Architecture, Transformer, shapes
 from icl_dro.models.dropout import dropout
 from icl_dro.models.trained import bind
 
@@ -22,7 +22,7 @@ def random_model(name, moments=False):
     """Weights that are nowhere zero, so that every path through the model counts."""
     model = Transformer(Architecture(name, 2, 16, 2, 16), dim=3, rows=8, moments=moments)
     rng = np.random.default_rng(1)
-    shapes = model.shapes()
+    shapes = shapes(model)
     return bind(model, {n: 0.3 * rng.normal(size=s.shape).astype("f4") for n, s in shapes.items()})
 
 

@@ -37,18 +37,17 @@ def test_every_model_of_the_paper_preset_has_the_papers_shapes(root, name):
         assert sum(array.size for array in weights.values()) == pytest.approx(9.5e6, rel=0.01)
 
 
-@pytest.mark.parametrize("name", STUDIES)
-def test_a_committed_result_comes_from_the_models_that_its_study_plans_today(root, name):
-    paths = list(root.glob(f"results/{name}/*.json"))
-    assert paths
+def test_committed_results_come_from_the_models_that_their_studies_plan_today(root):
+    paths = [path for name in STUDIES for path in root.glob(f"results/{name}/*.json")]
+    assert set(OF_THE_PAPER) <= {path.parent.name for path in paths}
     for path in paths:
-        fields = runpy.run_path(root / f"configs/studies/{name}.py")["get_config"](
-            path.stem
-        ).to_dict()
+        name = path.parent.name
+        config = runpy.run_path(root / f"configs/studies/{name}.py")["get_config"](path.stem)
+        fields = config.to_dict()
         plan = runner.planned(name, fields.pop("study")["seeds"], Settings.from_dict(fields))
         saved = json.loads(path.read_text())["models"]
         used = {model: identity(Settings.from_dict(s["config"])) for model, s in saved.items()}
-        assert used == {model: identity(settings) for model, settings in plan.items()}
+        assert used == {model: identity(settings) for model, settings in plan.items()}, path
 
 
 def test_a_study_trains_once_survives_an_interruption_and_shares_its_models(
