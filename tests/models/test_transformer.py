@@ -22,8 +22,8 @@ def random_model(name, moments=False):
     """Weights that are nowhere zero, so that every path through the model counts."""
     model = Transformer(Architecture(name, 2, 16, 2, 16), dim=3, rows=8, moments=moments)
     rng = np.random.default_rng(1)
-    shapes = shapes(model)
-    return bind(model, {n: 0.3 * rng.normal(size=s.shape).astype("f4") for n, s in shapes.items()})
+    weights = shapes(model).items()
+    return bind(model, {n: 0.3 * rng.normal(size=s.shape).astype("f4") for n, s in weights})
 
 
 @pytest.fixture(params=["plain", "gpt2"])
