@@ -27,10 +27,15 @@ def figure(results: Mapping[str, Any]) -> Figure:
     for line, panels, title in zip(all_axes, grid, titles, strict=True):
         for axes, panel in zip(line, panels, strict=True):
             _plot(axes, panel)
-        _scale(line[0], [curve for panel in panels for curve in panel["curves"].values()])
+        top = _scale(line[0], [item for panel in panels for item in panel["curves"].items()])
         line[0].set_ylabel(results["ylabel"])
-        entries = {h.get_label(): h for axes in line for h in axes.get_legend_handles_labels()[0]}
+        entries: dict[Any, Any] = {
+            h.get_label(): h for axes in line for h in axes.get_legend_handles_labels()[0]
+        }
         handles = sorted(entries.values(), key=lambda handle: -handle.get_zorder())
+        for handle in handles:
+            if np.min(handle.get_ydata()) > top:
+                handle.set_label(f"{handle.get_label()} (off the top)")
         line[-1].legend(
             handles=handles,
             title=title,
@@ -64,14 +69,18 @@ def _plot(axes: Axes, panel: Mapping[str, Any]) -> None:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
 
 
-def _scale(axes: Axes, curves: Sequence[Mapping[str, Any]]) -> None:
+def _scale(axes: Axes, named: Sequence[tuple[str, Mapping[str, Any]]]) -> float:
+    """Set the vertical axis, and return its top."""
+    curves = [curve for _, curve in named]
     top = 1.2 * max(np.nanmax(curve["high"]) for curve in curves)
     # Least squares has no finite mean error near k = d, and would flatten the other curves. So the
     # axis ends a little above the error of knowing nothing.
-    if no_context := [curve["mean"][0] for curve in curves if curve.get("k", [1])[0] == 0]:
+    no_context = [c["mean"][0] for name, c in named if name == "zero" or c.get("k", [1])[0] == 0]
+    if no_context:
         top = min(top, 3 * max(no_context))
     bottom = 0.8 * min(np.nanmin(curve["low"]) for curve in curves)
     axes.set(yscale="log", ylim=(max(bottom, 1e-6 * top), top))
     axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.yaxis.set_major_formatter("{x:g}")
     axes.yaxis.set_minor_formatter(NullFormatter())
+    return top
