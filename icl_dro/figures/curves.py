@@ -34,7 +34,7 @@ def figure(results: Mapping[str, Any]) -> Figure:
         }
         handles = sorted(entries.values(), key=lambda handle: -handle.get_zorder())
         for handle in handles:
-            if np.min(handle.get_ydata()) > top:
+            if np.median(handle.get_ydata()) > top:
                 handle.set_label(f"{handle.get_label()} (off the top)")
         line[-1].legend(
             handles=handles,
