@@ -20,6 +20,7 @@ from icl_dro.predictor import Predictor
 from icl_dro.theory.distances import (
     cheapest,
     context_costs,
+    few_shot_wasserstein,
     lifted_wasserstein,
     task_costs,
     wasserstein,
@@ -87,7 +88,7 @@ def theorem_3(predict: Predictor, constants: Lipschitz, loss: Loss, p: Sample, q
     contexts and their own first rows. It bounds the expected risks, not those of one sample.
     """
     factors = _Factors(constants, loss)
-    distance = cheapest(task_costs(p.queries, q.queries) + context_costs(p, q).mean((2, 3)))
+    distance = few_shot_wasserstein(p, q)
     sharper = (factors.a + factors.b) * lifted_wasserstein(p.reference, q.reference)
     short, long = sorted((p.contexts, q.contexts), key=lambda contexts: contexts.shape[2])
     if short.shape[2] < long.shape[2]:
