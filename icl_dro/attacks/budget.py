@@ -22,6 +22,9 @@ class Attack(NamedTuple):
     moves: Float[Array, "*batch k D"]
     """Of the others."""
 
+    def on(self, clean: Float[Array, "*batch k D"]) -> Float[Array, "*batch k D"]:
+        return jnp.where(self.replaced[..., None], self.values, clean + self.moves)
+
 
 class Budget(NamedTuple):
     clean: Rows
@@ -40,7 +43,7 @@ class Budget(NamedTuple):
         return Attack(attack.replaced, jnp.clip(attack.values, self.low, self.high), moves)
 
     def rows(self, attack: Attack) -> Rows:
-        return jnp.where(attack.replaced[:, None], attack.values, self.clean + attack.moves)
+        return attack.on(self.clean)
 
 
 def budget_of(

@@ -8,7 +8,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.tree_util import Partial
 from jaxtyping import Array, Float
 
 from icl_dro import devices
@@ -17,8 +16,8 @@ from icl_dro.attacks.search import Effort, error_of, search
 from icl_dro.baselines import Baseline
 from icl_dro.episodes import Problem, Stream, stream_key
 from icl_dro.evaluation.errors import episode_batches
-from icl_dro.evaluation.tuning import pattern_search
-from icl_dro.predictor import Predictor, as_predictor
+from icl_dro.evaluation.tuning import pattern_search, with_settings
+from icl_dro.predictor import Predictor
 from icl_dro.tasks.episode import Lesson, joint, lesson_of
 
 QUERIES = 8
@@ -59,10 +58,9 @@ def tuned_for_attack(
     baseline: Baseline, batch: Lesson, radii: Radii, seed: int
 ) -> tuple[Predictor, dict[str, float]]:
     """The settings with the lowest worst-found error on `batch`, under a shorter attack."""
-    predict = as_predictor(baseline.predict)
 
     def bound(values: dict[str, np.ndarray]) -> Predictor:
-        return Partial(_with, predict, {name: np.float32(v[0]) for name, v in values.items()})
+        return with_settings(baseline, values).predictor
 
     def mean_error(values: dict[str, np.ndarray]) -> np.ndarray:
         return worst_found(bound(values), batch, radii, TUNING_EFFORT, seed)[1].mean(keepdims=True)
@@ -71,14 +69,10 @@ def tuned_for_attack(
     return bound(best), {name: float(values[0]) for name, values in best.items()}
 
 
-def attacked_rows(batch: Lesson, attacks: Attack) -> tuple[np.ndarray, np.ndarray]:
-    clean = np.concatenate([batch.x, batch.y[..., None]], -1)
-    z = np.where(attacks.replaced[..., None], attacks.values, clean + attacks.moves)
+@jax.jit
+def attacked_rows(batch: Lesson, attacks: Attack) -> tuple[Array, Array]:
+    z = attacks.on(jax.vmap(joint)(batch.x, batch.y))
     return z[..., :-1], z[..., -1]
-
-
-def _with(predict: Predictor, settings: dict[str, Any], *data: Array, mask: Any = None) -> Array:
-    return predict(*data, mask=mask, **settings)
 
 
 @functools.cache

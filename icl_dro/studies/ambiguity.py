@@ -16,7 +16,7 @@ def plan(base: Settings, seeds: int) -> dict[str, Settings]:
     require("ambiguity", base, seeds, causal=True)
     models = {f"model_{kind}": variant(base, "linear", kind) for kind in ("clean", *KINDS)}
     models |= {"model_sinkhorn": sinkhorn(base), "model_mmd": mmd(base)}
-    return models | attack.plan(base, seeds)
+    return models | attack.general_models(base)
 
 
 def measure(bench: Bench) -> dict[str, Any]:

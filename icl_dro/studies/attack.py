@@ -29,13 +29,21 @@ AXES = {
 BASELINES = ("ridge", "wassdro", "huber", "cauchy")
 # These join in at the benchmark's own radii, as does an attack with ten times the steps.
 FURTHER_BASELINES = ("zero", "ols", "lasso", "lts", "outlier_wdro")
-HEADLINE = (RADII["tv"], RADII["w"])
 CHAMPION = "solver_adversarial"
+# The baselines are tuned for one radius at a time, so each radius gets such a model too.
+SPECIALISTS = {RADII["tv"]: f"{CHAMPION}_tv", RADII["w"]: f"{CHAMPION}_w"}
 
 
 def plan(base: Settings, seeds: int) -> dict[str, Settings]:
-    """Each adversarial model comes after the one that it starts from."""
     require("attack", base, seeds, causal=True)
+    models = general_models(base)
+    harder = {"perturbation.attack_steps": 8, "train.length_power": 40.0, "train.error_power": 0.7}
+    specialist = models[CHAMPION].updated(harder | {"train.steps": 1500})
+    return models | {name: with_radii(specialist, *radii) for radii, name in SPECIALISTS.items()}
+
+
+def general_models(base: Settings) -> dict[str, Settings]:
+    """Each adversarial model comes after the one that it starts from."""
     plain, solver = variant(base, "linear", "tvw"), preset_settings("solver", "linear", 0.0, 0.0)
     size = {"task.dim": base.task.dim, "task.rows": base.task.rows}
     return {
@@ -53,7 +61,7 @@ def measure(bench: Bench) -> dict[str, Any]:
         for radii in dict.fromkeys(radii for along in AXES.values() for radii in along)
     }
     ylabel, panels = captions.metric(bench.base), []
-    for (axis, along), headline in zip(AXES.items(), HEADLINE, strict=True):
+    for (axis, along), headline in zip(AXES.items(), SPECIALISTS, strict=True):
         for part, title in (("random", "Random"), ("worst", "Worst found")):
             lines = {
                 name: {"x": [max(radii) for radii in along]}
@@ -73,10 +81,12 @@ def measure(bench: Bench) -> dict[str, Any]:
 
 def _at(bench: Bench, radii: Radii) -> dict[str, Any]:
     clean, protocol = variant(bench.base, "linear", "clean"), bench.base.eval
-    problem, seed, headline = build.problem(clean), protocol.seed, radii in HEADLINE
+    problem, seed, headline = build.problem(clean), protocol.seed, radii in SPECIALISTS
     batch = lessons(problem, seed, Stream.EVALUATION, min(TASKS, protocol.tasks))
     tuning = lessons(problem, seed, Stream.TUNING, min(TUNING_TASKS, protocol.tuning_tasks))
-    predictors: dict[str, Predictor] = {name: bench.method(name).predictor for name in bench.models}
+    contenders = [CHAMPION, SPECIALISTS[radii]] if headline else []
+    models = [*general_models(bench.base), *contenders[1:]]
+    predictors: dict[str, Predictor] = {name: bench.method(name).predictor for name in models}
     chosen, errors = {}, {}
     with status_line(f"epsilon = {radii[0]:g}, rho = {radii[1]:g}") as announce:
         names = (*BASELINES, *(FURTHER_BASELINES if headline else ()))
@@ -88,7 +98,7 @@ def _at(bench: Bench, radii: Radii) -> dict[str, Any]:
         quick = Effort(steps=0)
         first = [worst_found(predictors["ridge"], batch, radii, quick, seed)[0]] * 3
         found = dict(zip(("ridge", "cauchy", "last"), first, strict=True))
-        for name in (*chosen, *bench.models):
+        for name in (*chosen, *models):
             announce(f"attacking {name}")
             carried = tuple(found[source] for source in ("ridge", "cauchy", "last"))
             effort = Effort() if any(radii) else Effort(proposals=1, restarts=1, steps=0)
@@ -96,10 +106,10 @@ def _at(bench: Bench, radii: Radii) -> dict[str, Any]:
                 predictors[name], batch, radii, effort, seed, carried
             )
             found |= {name: attack, "last": attack}
-        if headline:
+        for name in contenders:
             longer = Effort(steps=10 * Effort().steps)
-            _, again = worst_found(predictors[CHAMPION], batch, radii, longer, seed, carried)
-            errors[f"{CHAMPION}_longer"] = np.maximum(again, errors[CHAMPION])
+            _, again = worst_found(predictors[name], batch, radii, longer, seed, carried)
+            errors[f"{name}_longer"] = np.maximum(again, errors[name])
 
     tally = Tally()
     tally.add(jax.tree.map(lambda e: e[:, None], errors))
@@ -107,14 +117,14 @@ def _at(bench: Bench, radii: Radii) -> dict[str, Any]:
     order = sorted(errors, key=lambda name: name in chosen)
     point = {"worst": {n: extent | tally.band(n) for n in order}, "random": _random(bench, radii)}
     if headline:
-        others = {name: tally.band(CHAMPION, minus=[name]) for name in order if name != CHAMPION}
-        point |= {"paired": {CHAMPION: others}, "settings": chosen}
-        point["longer_over_usual"] = tally.ratio(f"{CHAMPION}_longer", CHAMPION)
+        paired = {m: {n: tally.band(m, minus=[n]) for n in order if n != m} for m in contenders}
+        point |= {"paired": paired, "settings": chosen}
+        point["longer_over_usual"] = {m: tally.ratio(f"{m}_longer", m) for m in contenders}
     return point
 
 
 def _random(bench: Bench, radii: Radii) -> dict[str, Any]:
     """The paper's perturbation, with baselines tuned for it. It reaches the query too."""
     settings = with_radii(variant(bench.base, "linear", "clean"), *radii)
-    methods = {name: bench.method(name) for name in bench.models}
+    methods = {name: bench.method(name) for name in general_models(bench.base)}
     return bench.panel(settings, methods, BASELINES)["curves"]

@@ -69,7 +69,7 @@ def measure(bench: Bench) -> dict[str, Any]:
     calibration = (known.x, known.y, known.x_query[:, 0], known.y_query[:, 0], LEVEL)
 
     def at(count: int) -> dict[str, Any]:
-        def attack(victim: Any, target: Any) -> tuple[np.ndarray, np.ndarray]:
+        def attack(victim: Any, target: Any) -> tuple[Array, Array]:
             aimed = batch._replace(target=target)
             found, _ = worst_found(victim, aimed, (count / rows, 0.0), EFFORT, protocol.seed)
             return attacked_rows(batch, found)
@@ -79,7 +79,8 @@ def measure(bench: Bench) -> dict[str, Any]:
             certified = PartitionMedian(
                 median.predict, min(count, median.groups // 2), median.groups
             )
-            contexts = [shared, attack(victims[name], batch.y_query)]
+            own = [attack(victims[name], batch.y_query)] if name != "uncertified" else []
+            contexts = [shared, *own]
             found[name] = _worst(certified.calibrated(*calibration).interval, batch, contexts)
         interval = BlockDeletion(plain, count, BLOCKS).calibrated(*calibration).interval
         contexts = [shared, (batch.x, batch.y)]

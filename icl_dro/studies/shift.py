@@ -40,7 +40,7 @@ class Shifted(Problem):
 def plan(base: Settings, seeds: int) -> dict[str, Settings]:
     require("shift", base, seeds, causal=True)
     models = {f"model_{kind}": variant(base, "linear", kind) for kind in ("clean", "tv", "w")}
-    return models | attack.plan(base, seeds)
+    return models | attack.general_models(base)
 
 
 def measure(bench: Bench) -> dict[str, Any]:
