@@ -9,9 +9,13 @@ from jaxtyping import Array, Integer, PRNGKeyArray
 
 from icl_dro.perturbations import tvw
 from icl_dro.perturbations.ball import Ball, Perturbation
-from icl_dro.tasks import Prior, Task
+from icl_dro.perturbations.mistakes import with_mistakes
+from icl_dro.tasks import Prior, Tables, Task
 from icl_dro.tasks.curriculum import Stage
 from icl_dro.tasks.episode import Episode, joint
+from icl_dro.tasks.tables.columns import FACTORS, sample_columns
+from icl_dro.tasks.tables.draws import Draws
+from icl_dro.tasks.tables.response import UNITS, sample_response
 
 
 class Stream(enum.IntEnum):
@@ -58,6 +62,7 @@ class Problem:
         dims, rows, alpha = self.final_stage() if stage is None else stage
 
         def sample_task(key: PRNGKeyArray) -> Task:
+            assert not isinstance(self.prior, Tables)
             return self.prior.sample(key, dims, alpha)
 
         task_key, row_key, perturbation_key = jax.random.split(key, 3)
@@ -78,3 +83,40 @@ class Problem:
             replaced=rows & seen.replaced,
             moved=jnp.sqrt(squared_move.sum(where=kept) / jnp.maximum(kept.sum(), 1)),
         )
+
+
+@dataclasses.dataclass(frozen=True)
+class TableProblem(Problem):
+    """Whole tables with their mistakes, in up to `dim` columns. The last row is never changed."""
+
+    queries: int = 0
+    """The first rows are left clean too. With any, some lie far out and some cells are missing."""
+
+    @jax.default_matmul_precision("highest")
+    def sample(self, key: PRNGKeyArray, stage: Stage | None = None) -> Episode:
+        rows, dim, index = self.rows, self.dim, jnp.arange(self.rows)
+        normals = (rows + 20 + UNITS) * (2 * dim + FACTORS + 4)
+        draws = Draws(key, (rows + 40) * (dim + 13) + 200, normals)
+        exposed = (index >= self.queries) & (index < rows - 1)
+
+        # Replicates share their x. Copies share their noise too.
+        repeats = jnp.where(draws.chance(0.06), draws.index([2, 2, 1]) + 2, 1)
+        source = jnp.where(exposed, index - (index - self.queries) % repeats, index)
+        far = (index < min(self.queries, 3)) & draws.chance(0.12)
+        far |= exposed & draws.chance(draws.chance(0.08) * 0.06, rows)
+        shifted = exposed & draws.chance(draws.chance(0.04) * draws.uniform(0.03, 0.15), rows)
+        stretch = jnp.where(far, draws.log_uniform(2, 15, rows), 1)[:, None]
+        columns = sample_columns(draws, dim, source, stretch, shifted)
+        copied = jnp.where(draws.chance(0.3), source, index)
+        response = sample_response(draws, columns, ~far & ~shifted, copied)
+        x, y, wrong = with_mistakes(draws, columns.x, response, exposed, self.ball.epsilon)
+
+        if self.queries:
+            share = (
+                draws.chance(0.15)
+                * draws.chance(0.5, 1, dim)
+                * draws.log_uniform(0.03, 0.5, 1, dim)
+            )
+            x = jnp.where(draws.chance(share * columns.dims[None], rows, dim), jnp.nan, x)
+        everyone = jnp.ones(rows, bool)
+        return Episode(x, y, response.mean, wrong, jnp.zeros(()), everyone, columns.dims)

@@ -16,23 +16,29 @@ from jaxtyping import PRNGKeyArray
 from icl_dro.baselines import Baseline, built_in, usual
 from icl_dro.baselines.bayes import Gibbs
 from icl_dro.config.settings import Settings
-from icl_dro.episodes import Problem
+from icl_dro.episodes import Problem, TableProblem
 from icl_dro.errors import UsageError
 from icl_dro.models import Encoder, Model, Solver, Transformer
 from icl_dro.models.solver.kernels import KERNELS
+from icl_dro.models.solver.table.model import TableSolver
 from icl_dro.perturbations import PERTURBATIONS
 from icl_dro.perturbations.adversarial import attacked
 from icl_dro.perturbations.ball import Ball
 from icl_dro.predictor import Predictor
-from icl_dro.tasks import Moments, Prior, Regression
+from icl_dro.tasks import Moments, Prior, Regression, Tables
 from icl_dro.tasks.curriculum import Curriculum
 from icl_dro.tasks.episode import Lesson
 from icl_dro.tasks.functions import FUNCTION_CLASSES
 
+KERNEL_NAMES = (*KERNELS, "tables")
+
 
 def problem(settings: Settings) -> Problem:
     task, ball = settings.task, settings.perturbation
-    component = _resolve("task.name", task.name, FUNCTION_CLASSES | {"moments": Moments()})
+    others = {"moments": Moments(), "tables": Tables()}
+    component = _resolve("task.name", task.name, FUNCTION_CLASSES | others)
+    if isinstance(component, Tables):
+        return TableProblem(component, task.dim, task.rows, ball)
     prior: Prior = component
     if not isinstance(component, Moments):
         inputs = (task.input_scale, task.input_shift, settings.curriculum.keep_variance)
@@ -55,6 +61,8 @@ def training_sizes(settings: Settings) -> list[Settings]:
 def training_problem(settings: Settings) -> Problem:
     """An episode holds any separate queries and the longest context. An adversary's is clean."""
     whole, queries = problem(settings), settings.train.queries
+    if isinstance(whole, TableProblem):
+        whole = dataclasses.replace(whole, queries=queries)
     if adversary(settings):
         whole = dataclasses.replace(whole, ball=Ball())
     return dataclasses.replace(whole, rows=whole.rows - 1 + queries) if queries else whole
@@ -80,7 +88,9 @@ def model(settings: Settings, bfloat16: bool = False) -> Model:
     """Imports nothing, so a saved config is safe to pass. The solver is always in float32."""
     task, architecture = settings.task, settings.model
     if architecture.name == "solver":
-        return Solver(architecture, kernel_name(settings), task.dim, task.rows)
+        kernel = kernel_name(settings)
+        family = TableSolver if kernel == "tables" else Solver
+        return family(architecture, kernel, task.dim, task.rows)
     if architecture.name == "encoder":
         return Encoder(architecture, task.dim, task.rows, bfloat16)
     return Transformer(architecture, task.dim, task.rows, task.name == "moments", bfloat16)
@@ -90,7 +100,7 @@ def kernel_name(settings: Settings) -> str:
     """`auto` is the task class's own kernel, and the RBF one for a class that has none."""
     if settings.model.kernel != "auto":
         return settings.model.kernel
-    return settings.task.name if settings.task.name in KERNELS else "rbf"
+    return settings.task.name if settings.task.name in KERNEL_NAMES else "rbf"
 
 
 def baselines(settings: Settings, first: Sequence[str] = ()) -> dict[str, Baseline]:

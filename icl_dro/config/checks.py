@@ -9,7 +9,6 @@ from icl_dro.config.settings import Settings
 from icl_dro.errors import UsageError
 from icl_dro.models import MODELS
 from icl_dro.models.encoder import ATTENTIONS
-from icl_dro.models.solver.kernels import KERNELS
 from icl_dro.perturbations.outliers import OUTLIERS
 from icl_dro.perturbations.wasserstein import SOLVERS
 
@@ -43,7 +42,7 @@ RULES: dict[str, Rule] = {
     "curriculum.first_rows_share": UP_TO_ONE,
     "curriculum.first_alpha": POSITIVE,
     "model.name": _one_of(MODELS),
-    "model.kernel": _one_of(("auto", *KERNELS)),
+    "model.kernel": _one_of(("auto", *build.KERNEL_NAMES)),
     "model.attention": _one_of(ATTENTIONS),
     "model.layers": POSITIVE,
     "model.width": POSITIVE,
@@ -84,6 +83,8 @@ def check_values(settings: Settings) -> None:
 def _check_combinations(settings: Settings) -> None:
     task, model, train = settings.task, settings.model, settings.train
     causal, moments = model.name in ("plain", "gpt2"), task.name == "moments"
+    kind = (model.name, build.kernel_name(settings), settings.perturbation.name)
+    suits_tables = kind == ("solver", "tables", "tvw") and not settings.perturbation.rho
     refusals = {
         f"model.name={model.name} cannot do task.name=moments": moments and not causal,
         "train.queries must be 0 for task.name=moments": moments and train.queries,
@@ -98,6 +99,12 @@ def _check_combinations(settings: Settings) -> None:
         "model.dropout must be 0 for model.name=solver": model.dropout and model.name == "solver",
         "perturbation.name=mixed changes labels; moments have none": (
             moments and settings.perturbation.name == "mixed"
+        ),
+        "task.name=tables needs model.kernel=tables, perturbation.name=tvw and no rho": (
+            task.name == "tables" and not suits_tables
+        ),
+        "task.name=tables needs eval.lengths=1: only a table's last row is sure to be clean": (
+            task.name == "tables" and settings.eval.lengths != 1
         ),
         "task.most_noise needs a positive task.noise below it": (
             task.most_noise and not 0 < task.noise <= task.most_noise

@@ -50,6 +50,9 @@ def run_name(settings: Settings) -> str:
     recipe = next(
         (n for n in (settings.perturbation.name, settings.model.name) if n in RECIPES), ""
     )
+    if task == "tables":
+        stock = with_recipe(preset_settings("solver", task, 0.0, 0.0), "tabular")
+        return "tables_" + _nearest(identity(settings), {"solver": stock})
     stocks = {p: with_recipe(preset_settings(p, task, *RADII[kind]), recipe) for p in PRESETS}
     label = f"{kind}_{recipe}" if recipe == settings.model.name else recipe or kind
     return _file_name(f"{task}_{label}_") + _nearest(identity(settings), stocks)

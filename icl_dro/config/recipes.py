@@ -63,8 +63,30 @@ def mmd(settings: Settings) -> Settings:
     return with_radii(settings.updated({"perturbation.name": "mmd"}), 0.0, 0.1)
 
 
+def tabular(settings: Settings) -> Settings:
+    """The regressor's model. Of every twelve steps, two have wide tables and one long ones."""
+    half = ["6x41", "16x49", "6x41", "16x49", "44x33"]
+    sizes = [*half, "16x49", *half, "10x129"]
+    changes = {
+        "task.name": "tables",
+        "task.dim": 16,
+        "task.rows": 49,
+        "train.sizes": ",".join(sizes),
+        "train.queries": 24,
+        "train.error_power": 0.0,
+        "train.length_power": 2.0,
+        "train.learning_rate": 3e-3,
+        "train.steps": 18_000,
+        "train.checkpoint_every": 500,
+        "eval.lengths": 1,
+        "eval.every": 2000,
+        "eval.baselines": "zero,ridge,cauchy,oracle",
+    }
+    return with_radii(settings.updated(changes), 0.4, 0.0)
+
+
 RECIPES: dict[str, Callable[[Settings], Settings]] = {
-    recipe.__name__: recipe for recipe in (mixed, encoder, adversarial, sinkhorn, mmd)
+    recipe.__name__: recipe for recipe in (mixed, encoder, adversarial, sinkhorn, mmd, tabular)
 }
 
 

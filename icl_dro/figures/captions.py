@@ -7,6 +7,7 @@ TASKS = {
     "rbf": "RBF functions",
     "relu": "ReLU networks",
     "moments": "Mean and variance",
+    "tables": "Synthetic tables",
 }
 BALLS = {"sinkhorn": "Sinkhorn", "mmd": "MMD", "adversarial": "random TVW"}
 MODELS = {
@@ -29,6 +30,8 @@ def perturbation(settings: Settings) -> str:
     details = [f"{name} = {value:g}" for name, value in used.values()]
     if ball.epsilon > 0 and ball.outliers != "task":
         details.append(f"{ball.outliers} outliers")
+    if settings.task.name == "tables":
+        return f"up to {ball.epsilon:.0%} of rows wrong"
     if ball.name == "mixed":
         return f"mixed (epsilon up to {ball.epsilon:g}, rho up to {ball.rho:g})"
     kind = (
@@ -48,4 +51,6 @@ def model(settings: Settings, step: int | None = None) -> str:
 
 
 def metric(settings: Settings) -> str:
+    if settings.task.name == "tables":
+        return "Squared error / the target's variance"
     return "W2 to the true Gaussian" if settings.task.name == "moments" else "Squared error / d"

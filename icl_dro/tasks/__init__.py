@@ -2,6 +2,7 @@
 
 from icl_dro.tasks.moments import Moments, MomentsTask
 from icl_dro.tasks.regression import Regression, RegressionTask
+from icl_dro.tasks.tables import Tables
 
-Prior = Regression | Moments
+Prior = Regression | Moments | Tables
 Task = RegressionTask | MomentsTask

@@ -11,7 +11,7 @@ from icl_dro.config import build
 from icl_dro.config.settings import Settings, TrainSettings
 from icl_dro.models import Params, Transformer
 from icl_dro.models.trained import bind
-from icl_dro.tasks import Regression
+from icl_dro.tasks import Moments
 from icl_dro.tasks.episode import Episode, lesson_of
 
 Loss = Callable[[Params, Episode, PRNGKeyArray], tuple[Array, dict[str, Array]]]
@@ -33,7 +33,7 @@ def make_loss(settings: Settings) -> Loss:
         }
 
     def over_queries(params: Params, episode: Episode, key: PRNGKeyArray) -> tuple[Array, dict]:
-        assert isinstance(prior, Regression)
+        assert not isinstance(prior, Moments)
         length_key, attack_key, model_key = jax.random.split(key, 3)
         share = jax.random.uniform(length_key) ** (1 / (1 + train.length_power))
         lesson = lesson_of(episode, train.queries, share)

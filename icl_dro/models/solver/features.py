@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from icl_dro.models.solver.arrays import mean, squash
 from icl_dro.models.solver.kernels import ByRow, Fit, Kernel
 from icl_dro.predictor import Inputs, Labels, Mask, clear_masked
 
@@ -78,18 +79,6 @@ def fit_features(
         jnp.log((freedom + 0.5) / (points.shape[1] + 1)),
     ]
     return by_row.reshape(-1, len(kept)).T, jnp.concatenate(overall)
-
-
-def mean(values: Float[Array, "*batch n"], weights: Float[Array, "..."]) -> Float[Array, "*batch"]:
-    """The weighted mean over the last axis, which is zero where all the weights are."""
-    weights = jnp.expand_dims(weights, range(values.ndim - weights.ndim))
-    return (values * weights).sum(-1) / (weights.sum(-1) + 1e-6)
-
-
-def squash(values: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    """Odd, with slope 1 at zero and logarithmic tails, as asinh is; and with no branches."""
-    root = jnp.sqrt(1 + values**2)
-    return values / root * jnp.log(jnp.e - 1 + root)
 
 
 def _log_distances(a: Float[Array, "m d"], b: Inputs) -> Float[Array, "m k"]:

@@ -44,12 +44,7 @@ class Solver:
         self, params: Params, x: Inputs, y: Labels, x_query: Queries, mask: Mask
     ) -> dict[str, Array]:
         _, spread, logits = self._apply(params, x, y, x_query, mask)
-        logits = jnp.where(mask, logits[: len(mask)], -jnp.inf)
-        return {
-            "corruption_logit": logits,
-            "corruption_probability": jax.nn.sigmoid(logits),
-            "spread": spread,
-        }
+        return self._shown(spread, logits, mask)
 
     def learn(
         self, params: Params, lesson: Lesson, key: PRNGKeyArray
@@ -58,6 +53,14 @@ class Solver:
         prediction, _, logits = self._apply(params, *prompt, unroll=True)
         surprise = optax.sigmoid_binary_cross_entropy(logits, lesson.replaced)
         return prediction, surprise.sum(where=lesson.mask) / (lesson.mask.sum() + 1)
+
+    def _shown(self, spread: Predictions, logits: Array, mask: Mask) -> dict[str, Array]:
+        logits = jnp.where(mask, logits[: len(mask)], -jnp.inf)
+        return {
+            "corruption_logit": logits,
+            "corruption_probability": jax.nn.sigmoid(logits),
+            "spread": spread,
+        }
 
     # GPUs would otherwise round Gram matrices to three decimal digits.
     @jax.default_matmul_precision("highest")

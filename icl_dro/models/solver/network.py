@@ -15,7 +15,8 @@ from jaxtyping import Array, Float
 from icl_dro.models.architecture import Architecture
 from icl_dro.models.layers import fan_in_normal
 from icl_dro.models.solver import features
-from icl_dro.models.solver.features import Context, mean, squash
+from icl_dro.models.solver.arrays import bounded, mean, norm, squash
+from icl_dro.models.solver.features import Context
 from icl_dro.models.solver.kernels import ByQuery, ByRow, Fit, Kernel, Settings
 from icl_dro.predictor import Inputs, Labels, Mask, Predictions, Queries
 
@@ -42,9 +43,9 @@ class State(NamedTuple):
     """The log of the level, and then the kernel's settings."""
 
     def solve(self, kernel: Kernel, context: Context) -> tuple[Array, ByRow, Array, Fit]:
-        settings = _bounded(self.settings, SETTING_LIMIT)
+        settings = bounded(self.settings, SETTING_LIMIT)
         level = jnp.exp(settings[:, :1] + FIRST_LOG_LEVEL)
-        noise = level * (1 + jnp.exp(_bounded(self.doubt, DOUBT_LIMIT)))
+        noise = level * (1 + jnp.exp(bounded(self.doubt, DOUBT_LIMIT)))
         fit = kernel.fit(context.prepared, context.y, context.kept, noise, settings[:, 1:])
         return level, noise, settings[:, 1:], fit
 
@@ -96,14 +97,14 @@ class Block(nn.Module):
         rows = state.rows + _dense(a.width, "row_features")(by_row)
         summary = state.summary + _dense(a.width, "features")(overall)
 
-        rows += Neighbours(name="neighbours")(_norm(rows), context)
-        told = _dense(a.width, "told")(_norm(summary)) / 2
-        rows += SwiGLU(a.hidden, a.width, name="rows")(_norm(rows) + told[None])
-        pooled = jnp.concatenate([_norm(summary), mean(_norm(rows).T, context.kept)])
+        rows += Neighbours(name="neighbours")(norm(rows), context)
+        told = _dense(a.width, "told")(norm(summary)) / 2
+        rows += SwiGLU(a.hidden, a.width, name="rows")(norm(rows) + told[None])
+        pooled = jnp.concatenate([norm(summary), mean(norm(rows).T, context.kept)])
         summary += SwiGLU(a.hidden, a.width, name="summary")(pooled)
 
         doubt = state.doubt / 2 + RowReadout(a.heads, name="doubt")(rows, summary).T
-        step = Readout(state.settings.size, name="settings")(_norm(summary))
+        step = Readout(state.settings.size, name="settings")(norm(summary))
         return State(rows, summary, doubt, state.settings + step.reshape(a.heads, -1) / 4), None
 
 
@@ -115,9 +116,9 @@ class Neighbours(nn.Module):
         (count, width), kept = rows.shape, context.kept
         offered = _dense(NEIGHBOUR_HEADS * (1 + NEIGHBOUR_SIZE), "value")(rows)
         offered = offered.reshape(count, NEIGHBOUR_HEADS, -1).swapaxes(0, 1)
-        appeal = kept[None, :, None] * jnp.exp(_bounded(offered[..., :1], 5.0))
+        appeal = kept[None, :, None] * jnp.exp(bounded(offered[..., :1], 5.0))
         sharpness = self.param("sharpness", nn.initializers.normal(0.2), (NEIGHBOUR_HEADS, 1, 1))
-        logits = (2 + _bounded(4 * sharpness, 3.0)) * jnp.minimum(context.nearness, 8)[None]
+        logits = (2 + bounded(4 * sharpness, 3.0)) * jnp.minimum(context.nearness, 8)[None]
         affinity = jnp.exp(logits) * (1 - jnp.eye(count))[None] / (kept.sum() + 1)
         sums = affinity @ jnp.concatenate([appeal, appeal * offered[..., 1:]], 2)
         # The softmax's denominator is passed on too: it says how crowded a row's place is.
@@ -138,10 +139,10 @@ class Blend(nn.Module):
         a, sd = self.architecture, jnp.sqrt(variances.mean(0))
         dissent = (means - means.mean(0)[None]) / sd[None]
         seen = jnp.concatenate([squash(means), jnp.log(variances / level) / 2, squash(dissent)])
-        h = _dense(a.width, "features")(seen.T) + _dense(a.width, "told")(_norm(summary))[None]
-        h += SwiGLU(a.hidden, a.width, name="queries")(_norm(h))
+        h = _dense(a.width, "features")(seen.T) + _dense(a.width, "told")(norm(summary))[None]
+        h += SwiGLU(a.hidden, a.width, name="queries")(norm(h))
         outputs = Readout(a.heads + 2, name="outputs")(h)
-        gain, nudge = _bounded(outputs[:, a.heads :], 3.0).T / 4
+        gain, nudge = bounded(outputs[:, a.heads :], 3.0).T / 4
         return (nn.softmax(outputs[:, : a.heads]) * means.T).sum(1) * (1 + gain) + nudge * sd, sd
 
 
@@ -170,18 +171,10 @@ class RowReadout(nn.Module):
 
     @nn.compact
     def __call__(self, rows: Array, summary: Array) -> Array:
-        shared = Readout(self.outputs, name="summary")(_norm(summary))
+        shared = Readout(self.outputs, name="summary")(norm(summary))
         return Readout(self.outputs, name="rows")(rows) + shared[None]
 
 
 def _dense(outputs: int, name: str, zero: bool = False) -> nn.Dense:
     init = nn.initializers.zeros if zero else fan_in_normal
     return nn.Dense(outputs, use_bias=False, kernel_init=init, name=name)
-
-
-def _norm(h: Array) -> Array:
-    return h / jnp.sqrt((h**2).mean(-1, keepdims=True) + 1e-2)
-
-
-def _bounded(values: Array, limit: float) -> Array:
-    return limit * jnp.tanh(values / limit)

@@ -1,0 +1,1 @@
+"""Solver attention for real tables: any units, skewed columns and targets, missing cells."""

@@ -1,0 +1,69 @@
+"""The solver for tables as a model: weights, predictions, and the losses beside the error."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Float, PRNGKeyArray
+from scipy.special import ndtr
+
+from icl_dro.models.architecture import Params
+from icl_dro.models.solver.model import Solver
+from icl_dro.models.solver.table import network
+from icl_dro.models.solver.table.context import context_of
+from icl_dro.models.solver.table.network import KNOTS, Answers
+from icl_dro.models.solver.table.weights import Plan, Weights, drawn
+from icl_dro.predictor import Inputs, Labels, Mask, Predictions, Queries
+from icl_dro.tasks.episode import Lesson
+
+CORRUPTION_WEIGHT, QUANTILE_WEIGHT = 3.0, 0.3
+
+
+@dataclasses.dataclass(frozen=True)
+class TableSolver(Solver):
+    def init(self, key: PRNGKeyArray) -> Params:
+        plan: Plan = {}
+        weights, x = Weights(self.architecture, {}, plan), np.eye(2)
+        network.fit(weights, context_of(x, x[0], np.ones(2, bool))).answer(weights, x)
+        return drawn(key, plan)
+
+    def predict(
+        self, params: Params, x: Inputs, y: Labels, x_query: Queries, mask: Mask
+    ) -> Predictions:
+        return self._answer(params, x, y, x_query, mask)[0].mean
+
+    def inspect(
+        self, params: Params, x: Inputs, y: Labels, x_query: Queries, mask: Mask
+    ) -> dict[str, Array]:
+        answers, logits = self._answer(params, x, y, x_query, mask)
+        spread = (answers.quantiles[:, -2] - answers.quantiles[:, 1]) / (2 * KNOTS[-2])
+        return self._shown(jnp.asarray(spread), logits, mask)
+
+    def learn(
+        self, params: Params, lesson: Lesson, key: PRNGKeyArray
+    ) -> tuple[Predictions, Float[Array, ""]]:
+        answers, logits = self._answer(params, lesson.x, lesson.y, lesson.x_query, lesson.mask)
+        surprise = optax.sigmoid_binary_cross_entropy(logits, lesson.replaced)
+        corruption = surprise.sum(where=lesson.mask) / (lesson.mask.sum() + 1)
+
+        # Each query's pinball loss is in units of its own interval, which does not move the optimum.
+        miss = lesson.y_query[:, None] - answers.quantiles
+        width = jax.lax.stop_gradient(miss[:, 1] - miss[:, -2])[:, None] / (2 * KNOTS[-2])
+        pinball = miss * (ndtr(KNOTS)[None] - (miss < 0)) / np.exp(-(KNOTS[None] ** 2) / 4)
+        quantiles = (
+            pinball / (width + 0.1 * jax.lax.stop_gradient(abs(miss).mean()) + 1e-6)
+        ).mean()
+        return answers.mean, CORRUPTION_WEIGHT * corruption + QUANTILE_WEIGHT * quantiles
+
+    # GPUs would otherwise round Gram matrices to three decimal digits.
+    @jax.default_matmul_precision("highest")
+    def _answer(
+        self, params: Params, x: Inputs, y: Labels, x_query: Queries, mask: Mask
+    ) -> tuple[Answers, Array]:
+        if len(y) == 0:
+            x, y, mask = jnp.zeros((1, x.shape[1])), jnp.zeros(1), jnp.zeros(1, bool)
+        weights = Weights(self.architecture, params)
+        fitted = network.fit(weights, context_of(x, y, mask))
+        return fitted.answer(weights, x_query), jnp.asarray(fitted.logits)
