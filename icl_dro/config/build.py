@@ -109,9 +109,7 @@ def baselines(settings: Settings, first: Sequence[str] = ()) -> dict[str, Baseli
     known = built_in(task.name, ball.epsilon)
     two_tasks = ball.name == "tvw" and ball.rho == 0 and ball.outliers in ("task", "labels")
     if task.name == "linear" and two_tasks and not task.most_noise:
-        # With x as evidence, the likeliest grouping is soon found.
-        evident = ball.outliers == "task"
-        sampler = Gibbs(ball.epsilon, task.noise, evident, searches=3 if evident else 6)
+        sampler = Gibbs(ball.epsilon, task.noise, input_evidence=ball.outliers == "task")
         known["bayes"] = Baseline(sampler, costly=True)
 
     def find(field: str, name: str) -> Baseline:
