@@ -26,6 +26,7 @@ PARTS = (
     "wassdro",
     "lifted",
     "scaling",
+    "regressor",
 )
 PEER_PACKAGES = {
     "quality": ("torch", "transformers"),

@@ -13,12 +13,22 @@ if TYPE_CHECKING:
     from icl_dro.baselines import Baseline
     from icl_dro.errors import UsageError
     from icl_dro.store.loading import load
+    from icl_dro.tabular.estimator import InContextRegressor
 
 __version__ = "0.2.0"
-__all__ = ["Baseline", "UsageError", "attack", "certificates", "load", "theory"]
+__all__ = [
+    "Baseline",
+    "InContextRegressor",
+    "UsageError",
+    "attack",
+    "certificates",
+    "load",
+    "theory",
+]
 
 _MODULES = {
     "Baseline": "baselines",
+    "InContextRegressor": "tabular.estimator",
     "UsageError": "errors",
     "attack": "attacks",
     "load": "store.loading",

@@ -53,8 +53,8 @@ class Gibbs:
     searches: int = 12
     """Annealed searches for the likeliest grouping, from which sampling starts.
 
-    At the paper's size, three searches all miss it in one task of 200, and six in one of 2,000. Those
-    few tasks add a third to the mean error.
+    At the paper's size, three searches all miss it in one task of 200, and six in one of 2,000.
+    Those few tasks add a third to the mean error.
     """
     rounds: int = 6
 

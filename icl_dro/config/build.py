@@ -20,7 +20,7 @@ from icl_dro.episodes import Problem, TableProblem
 from icl_dro.errors import UsageError
 from icl_dro.models import Encoder, Model, Solver, Transformer
 from icl_dro.models.solver.kernels import KERNELS
-from icl_dro.models.solver.table.model import TableSolver
+from icl_dro.models.solver.tables import TableSolver
 from icl_dro.perturbations import PERTURBATIONS
 from icl_dro.perturbations.adversarial import attacked
 from icl_dro.perturbations.ball import Ball

@@ -63,6 +63,7 @@ def test_a_bad_setting_is_named(name, value):
     ("config", "name"),
     [
         ("mixed", "linear_mixed_solver"),
+        ("tabular", "tables_solver"),
         ("encoder", "linear_clean_encoder_small"),
         ("adversarial:small", "linear_adversarial_small"),
         ("adversarial:solver", "linear_adversarial_solver"),

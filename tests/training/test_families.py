@@ -2,6 +2,7 @@
 
 import json
 
+import jax
 import numpy as np
 import pytest
 
@@ -59,3 +60,20 @@ def test_adversarial_training_starts_from_weights_and_spends_its_budget(
     assert 0.05 < logged(tmp_path, "replaced_share").mean() < 0.15
     losses = logged(tmp_path, "loss")
     assert losses[-5:].mean() < losses[:5].mean()
+
+
+def test_tables_have_the_targets_and_the_mistakes_that_they_claim(tiny):
+    settings = recipes.tabular(tiny.updated({"model.name": "solver"}))
+    problem = build.training_problem(settings.updated({"task.dim": 4, "task.rows": 21}))
+    batches = episode_batches(problem, 0, Stream.EVALUATION, 1024)
+    tables = jax.tree.map(lambda *parts: np.concatenate(parts), *batches)
+    # The first three rows may lie far out, and the queries end at 24.
+    noise, mean = (tables.y - tables.target)[:, 3:24], tables.target[:, 3:24]
+    assert abs(noise.mean()) < 0.02
+    assert abs(np.corrcoef(noise.ravel(), mean.ravel())[0, 1]) < 0.03
+    assert tables.y[:, 3:24].var() == pytest.approx(1, abs=0.1)
+    assert not tables.replaced[:, :24].any()
+    assert 0.04 < tables.replaced[:, 24:].mean() < 0.12
+    assert np.median(abs(tables.y - tables.target)[tables.replaced]) > 3
+    assert 0 < np.isnan(tables.x).mean() < 0.05
+    assert not tables.x.swapaxes(1, 2)[~tables.dims].any()

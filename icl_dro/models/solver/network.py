@@ -12,10 +12,10 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from icl_dro.arrays import bounded, mean, norm, squash
 from icl_dro.models.architecture import Architecture
 from icl_dro.models.layers import fan_in_normal
 from icl_dro.models.solver import features
-from icl_dro.models.solver.arrays import bounded, mean, norm, squash
 from icl_dro.models.solver.features import Context
 from icl_dro.models.solver.kernels import ByQuery, ByRow, Fit, Kernel, Settings
 from icl_dro.predictor import Inputs, Labels, Mask, Predictions, Queries

@@ -135,7 +135,7 @@ def _signal(
 
 
 def _link(draws: Draws, kind: Array) -> Callable[[Array], Array]:
-    """From a standard score to the target: as it is, log-normal, capped, mostly zero, flag, count."""
+    """From a score to the target: itself, log-normal, capped, mostly zero, flag, count."""
     growth, edge = draws.uniform(0.1, 1.2) ** 1.4 + 0.1, draws.uniform(-0.8, 1.3)
     steep, rate, jump = draws.uniform(0.7, 2), draws.log_uniform(0.7, 10), draws.uniform(-1, 1)
     top = draws.uniform(1, 4).clip(max=3)

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from icl_dro.models.solver.arrays import Tensor, constant, mean, namespace, squash
-from icl_dro.models.solver.table.context import GROUP_OF_BASIS, Context
-from icl_dro.models.solver.table.features import Features
-from icl_dro.models.solver.table.scaling import KNEE
-from icl_dro.models.solver.table.solve import Solve
+from icl_dro.arrays import Tensor, constant, mean, namespace, squash
+from icl_dro.table_solver.context import GROUP_OF_BASIS, Context
+from icl_dro.table_solver.features import Features
+from icl_dro.table_solver.scaling import KNEE
+from icl_dro.table_solver.solve import Solve
 
 _MEMBERS = np.arange(GROUP_OF_BASIS.max() + 1)[:, None] == GROUP_OF_BASIS[None]
 

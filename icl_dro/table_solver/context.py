@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from icl_dro.models.solver.arrays import Tensor, bounded, inverse, mean, namespace, squash
-from icl_dro.models.solver.table.scaling import Scaling, scaling_of, warp
+from icl_dro.arrays import Tensor, bounded, inverse, mean, namespace, squash
+from icl_dro.table_solver.scaling import Scaling, scaling_of, warp
 
 Cells = Float[Tensor, "n d"]
 
@@ -18,7 +18,10 @@ WILDEST_CELL, WILDEST_TARGET = 300.0, 1000.0
 FARTHEST_QUERY = 1e9
 COLUMN_TAILS = (0.07, 0.15, 0.25)
 GROUP_OF_BASIS = np.array([0, 1, 2, 2, 2])
-"""The column as it is; its skew taken out and its tails drawn in; and three bounded curves. A group shares a variance."""
+"""The column as it is; with its skew taken out and its tails drawn in; and three bounded curves.
+
+A group shares a variance.
+"""
 
 
 class Points(NamedTuple):

@@ -1,10 +1,10 @@
-"""Each column's place, size and skew, from quantiles, so that units and wild cells do not matter."""
+"""Each column's place, size and skew, from quantiles, which wild cells do not move."""
 
 from typing import NamedTuple
 
 from jaxtyping import Bool, Float
 
-from icl_dro.models.solver.arrays import Tensor, namespace
+from icl_dro.arrays import Tensor, namespace
 
 ByColumn = Float[Tensor, " d"]
 
@@ -49,7 +49,8 @@ def scaling_of(
 
     # A sample's skew has a variance of about 1 / n, and less than that is mostly chance.
     evidence = 1.5 * count * ((above - below) / (above + below + 0.1)) ** 2
-    bend = (above - below) / ((above + 0.1) * (below + 0.15)) * evidence / (evidence + 1)
+    product = (xp.maximum(above, below) + 0.1) * (xp.minimum(above, below) + 0.15)
+    bend = (above - below) / product * evidence / (evidence + 1)
     steps = (ordered[1:] > ordered[:-1]) & xp.isfinite(ordered[1:])
     tied = 1 - apart.sum(0) / xp.maximum(count, 1)
     return Scaling(centre, scale, 1.0 * varies, below, above, bend, tied, 1.0 + steps.sum(0))

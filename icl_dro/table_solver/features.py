@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from jaxtyping import Float
 
-from icl_dro.models.solver.arrays import Tensor, bounded, constant, inverse, mean, namespace, squash
-from icl_dro.models.solver.table.context import Context
+from icl_dro.arrays import Tensor, bounded, constant, inverse, mean, namespace, squash
+from icl_dro.table_solver.context import Context
 
 
 class Features(NamedTuple):

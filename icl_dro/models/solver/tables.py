@@ -1,6 +1,7 @@
 """The solver for tables as a model: weights, predictions, and the losses beside the error."""
 
 import dataclasses
+import math
 
 import jax
 import jax.numpy as jnp
@@ -11,11 +12,11 @@ from scipy.special import ndtr
 
 from icl_dro.models.architecture import Params
 from icl_dro.models.solver.model import Solver
-from icl_dro.models.solver.table import network
-from icl_dro.models.solver.table.context import context_of
-from icl_dro.models.solver.table.network import KNOTS, Answers
-from icl_dro.models.solver.table.weights import Plan, Weights, drawn
 from icl_dro.predictor import Inputs, Labels, Mask, Predictions, Queries
+from icl_dro.table_solver import network
+from icl_dro.table_solver.context import context_of
+from icl_dro.table_solver.network import KNOTS, Answers
+from icl_dro.table_solver.weights import Plan, Weights
 from icl_dro.tasks.episode import Lesson
 
 CORRUPTION_WEIGHT, QUANTILE_WEIGHT = 3.0, 0.3
@@ -25,9 +26,15 @@ CORRUPTION_WEIGHT, QUANTILE_WEIGHT = 3.0, 0.3
 class TableSolver(Solver):
     def init(self, key: PRNGKeyArray) -> Params:
         plan: Plan = {}
-        weights, x = Weights(self.architecture, {}, plan), np.eye(2)
+        weights, x = (
+            dataclasses.replace(Weights.of({}, vars(self.architecture)), plan=plan),
+            np.eye(2),
+        )
         network.fit(weights, context_of(x, x[0], np.ones(2, bool))).answer(weights, x)
-        return drawn(key, plan)
+        ends = np.cumsum([math.prod(shape) for shape, _ in plan.values()])
+        parts = jnp.split(jax.random.normal(key, (ends[-1],)), ends[:-1])
+        pairs = zip(plan.items(), parts, strict=True)
+        return {name: sd * part.reshape(shape) for (name, (shape, sd)), part in pairs}
 
     def predict(
         self, params: Params, x: Inputs, y: Labels, x_query: Queries, mask: Mask
@@ -48,7 +55,7 @@ class TableSolver(Solver):
         surprise = optax.sigmoid_binary_cross_entropy(logits, lesson.replaced)
         corruption = surprise.sum(where=lesson.mask) / (lesson.mask.sum() + 1)
 
-        # Each query's pinball loss is in units of its own interval, which does not move the optimum.
+        # Each query's pinball loss is in units of its own interval, which keeps the optimum.
         miss = lesson.y_query[:, None] - answers.quantiles
         width = jax.lax.stop_gradient(miss[:, 1] - miss[:, -2])[:, None] / (2 * KNOTS[-2])
         pinball = miss * (ndtr(KNOTS)[None] - (miss < 0)) / np.exp(-(KNOTS[None] ** 2) / 4)
@@ -64,6 +71,6 @@ class TableSolver(Solver):
     ) -> tuple[Answers, Array]:
         if len(y) == 0:
             x, y, mask = jnp.zeros((1, x.shape[1])), jnp.zeros(1), jnp.zeros(1, bool)
-        weights = Weights(self.architecture, params)
+        weights = Weights.of(params, vars(self.architecture))
         fitted = network.fit(weights, context_of(x, y, mask))
         return fitted.answer(weights, x_query), jnp.asarray(fitted.logits)

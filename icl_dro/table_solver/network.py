@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from icl_dro.models.solver.arrays import (
+from icl_dro.arrays import (
     Tensor,
     bounded,
     constant,
@@ -21,11 +21,11 @@ from icl_dro.models.solver.arrays import (
     sigmoid,
     squash,
 )
-from icl_dro.models.solver.table import features
-from icl_dro.models.solver.table.context import Context
-from icl_dro.models.solver.table.evidence import bias_features, evidence_of, row_features
-from icl_dro.models.solver.table.solve import BY_COLUMN, SETTINGS, ByPoint, Choices, Solve, solve
-from icl_dro.models.solver.table.weights import Weights
+from icl_dro.table_solver import features
+from icl_dro.table_solver.context import Context
+from icl_dro.table_solver.evidence import bias_features, evidence_of, row_features
+from icl_dro.table_solver.solve import BY_COLUMN, SETTINGS, ByPoint, Choices, Solve, solve
+from icl_dro.table_solver.weights import Weights
 
 MESSAGE = 7
 # Float64 still tells the probabilities of such logits apart.
@@ -70,7 +70,7 @@ class Fitted(NamedTuple):
 def fit(weights: Weights, context: Context) -> Fitted:
     xp, heads, affinity = (
         namespace(context.y),
-        weights.architecture.heads,
+        weights.heads,
         features.affinities(context),
     )
     first = features.first_features(context, affinity)
@@ -111,7 +111,7 @@ def fit(weights: Weights, context: Context) -> Fitted:
 def _block(
     context: Context, affinity: Tensor, sizes: Tensor, weights: Weights, state: State
 ) -> State:
-    xp, heads, old = namespace(context.y), weights.architecture.heads, state.choices
+    xp, heads, old = namespace(context.y), weights.heads, state.choices
     solved = solve(context, old)
     trust, evidence = solved.trust.mean(0), evidence_of(context, solved)
     found, cloud = evidence.features, features.cloud_features(context, trust)

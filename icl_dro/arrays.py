@@ -1,41 +1,69 @@
 """Small operations for JAX and NumPy alike.
 
 The solver for tables is written once for both. It trains in JAX, and the regressor runs it in
-NumPy's float64, where a new shape has nothing to compile.
+NumPy's float64, where a new shape has nothing to compile. JAX is imported only if it is used.
 """
 
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Float
 from scipy.linalg import lapack
 
-from icl_dro import linalg
+if TYPE_CHECKING:
+    from jax import Array
 
-Tensor = Array | np.ndarray
+    Tensor = Array | np.ndarray
+else:
+    Tensor = Any
+
+State = TypeVar("State", bound=tuple)
 
 
 def namespace(array: Tensor) -> Any:
-    return np if isinstance(array, np.ndarray) else jnp
+    return np if isinstance(array, np.ndarray) else array.__array_namespace__()
 
 
 def inverse(matrices: Float[Tensor, "count n n"]) -> Float[Tensor, "count n n"]:
     """Of positive definite matrices."""
     if not isinstance(matrices, np.ndarray):
+        import jax
+
+        from icl_dro import linalg
+
         return jax.vmap(linalg.inverse)(matrices)
-    roots = [lapack.dtrtri(lapack.dpotrf(m.T, lower=True)[0], lower=True)[0] for m in matrices]
-    return np.stack([root.T @ root for root in roots])
+    inverses = np.empty_like(matrices)
+    for matrix, out in zip(matrices, inverses, strict=True):
+        root = lapack.dtrtri(lapack.dpotrf(matrix.T, lower=1)[0], lower=1, overwrite_c=1)[0]
+        np.matmul(root.T, root, out=out)
+    return inverses
 
 
 def constant(array: Float[Tensor, "*shape"]) -> Float[Tensor, "*shape"]:
     """The same values, through which no gradient flows."""
-    return array if isinstance(array, np.ndarray) else jax.lax.stop_gradient(array)
+    if isinstance(array, np.ndarray):
+        return array
+    import jax
+
+    return jax.lax.stop_gradient(array)
+
+
+def fold(step: Callable[[State, Any], State], state: State, stacks: Mapping[str, Any]) -> State:
+    """Apply `step` with each slice of the stacks in turn."""
+    if not isinstance(state[0], np.ndarray):
+        import jax
+
+        return jax.lax.scan(lambda *inputs: (step(*inputs), None), state, stacks)[0]
+    for slices in zip(*stacks.values(), strict=True):
+        state = step(state, dict(zip(stacks, slices, strict=True)))
+    return state
 
 
 def mean(values: Float[Tensor, "*batch n"], weights: Float[Tensor, "..."]) -> Any:
     """The weighted mean over the last axis, which is zero where all the weights are."""
+    if isinstance(values, np.ndarray):
+        return np.vecdot(values, weights) / (np.add.reduce(weights, -1) + 1e-6)
     weights = weights.reshape((1,) * (values.ndim - weights.ndim) + weights.shape)
     return (values * weights).sum(-1) / (weights.sum(-1) + 1e-6)
 
@@ -58,4 +86,5 @@ def sigmoid(values: Float[Tensor, "*shape"]) -> Float[Tensor, "*shape"]:
 
 def norm(h: Float[Tensor, "*shape"]) -> Float[Tensor, "*shape"]:
     """Each vector along the last axis, at about unit root mean square."""
-    return h / namespace(h).sqrt((h**2).sum(-1, keepdims=True) / h.shape[-1] + 1e-2)
+    squares = np.vecdot(h, h) if isinstance(h, np.ndarray) else (h**2).sum(-1)
+    return h / namespace(h).sqrt(squares / h.shape[-1] + 1e-2)[..., None]

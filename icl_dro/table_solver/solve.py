@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from icl_dro.models.solver.arrays import Tensor, bounded, inverse, namespace
-from icl_dro.models.solver.table.context import GROUP_OF_BASIS, Context, Points
-from icl_dro.models.solver.table.scaling import KNEE, NO_BEND, warp
+from icl_dro.arrays import Tensor, bounded, inverse, namespace
+from icl_dro.table_solver.context import GROUP_OF_BASIS, Context, Points
+from icl_dro.table_solver.scaling import KNEE, NO_BEND, warp
 
 ByHead = Float[Tensor, "heads 1"]
 ByRow = Float[Tensor, "heads k"]

@@ -1,0 +1,1 @@
+"""The pretrained regressor for small, dirty tables, and the command around it."""

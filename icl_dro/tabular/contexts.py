@@ -1,0 +1,102 @@
+"""The pretrained model on a table: one context if the table fits in one, and otherwise several."""
+
+import dataclasses
+import functools
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from icl_dro.store import formats
+from icl_dro.table_solver import network
+from icl_dro.table_solver.context import context_of
+from icl_dro.table_solver.network import Answers, Fitted
+from icl_dro.table_solver.weights import Weights
+from icl_dro.tabular.codes import Column
+from icl_dro.tabular.encoding import Matrix
+
+PRETRAINED = Path(__file__).with_name("pretrained")
+
+CONTEXT_ROWS = 512
+# These contexts answer queries. The rest, which are smaller, only judge their own rows.
+ANSWERING_CONTEXTS = 4
+QUERIES_AT_ONCE = 512
+# Less skew than this may be rounding, so the target is then taken both ways up.
+NO_SKEW = 1e-3
+
+
+@functools.cache
+def pretrained() -> Weights:
+    """Not by `icl_dro.load`, which would start JAX."""
+    model = formats.read("export", PRETRAINED / "model.json")["config"]["model"]
+    with np.load(PRETRAINED / "weights.npz") as arrays:
+        return Weights.of({name: array.astype(float) for name, array in arrays.items()}, model)
+
+
+@dataclasses.dataclass(frozen=True)
+class Contexts:
+    members: list[tuple[Int[np.ndarray, " k"], Fitted]]
+    """Each answering context's rows, and its fit."""
+    logits: Column
+    """Of every row's being wrong."""
+    own: Answers
+    """For every row, from the other rows of its context."""
+
+    @property
+    def several(self) -> bool:
+        return len(self.members[0][0]) < len(self.logits)
+
+    def answer(self, x: Matrix) -> Answers:
+        return _mean([_answer(fitted, x) for _, fitted in self.members])
+
+    def held_out(self, x: Matrix, rows: Int[np.ndarray, " m"]) -> Answers:
+        """As `answer`, for some training rows, each left out of the context that holds it."""
+        found = []
+        for members, fitted in self.members:
+            found.append(_answer(fitted, x[rows]))
+            inside = np.isin(rows, members)
+            for answered, own in zip(found[-1], self.own, strict=True):
+                answered[inside] = own[rows[inside]]
+        return _mean(found)
+
+
+def contexts_of(x: Matrix, y: Column) -> Contexts:
+    members, logits = [], np.empty(len(y))
+    own = Answers(np.empty(len(y)), np.empty((len(y), len(network.KNOTS))))
+    for index, rows in enumerate(_dealt(y)):
+        fits = _fits(x[rows], y[rows])
+        logits[rows] = np.mean([fitted.logits for fitted in fits], axis=0)
+        own.mean[rows], own.quantiles[rows] = _mean([f.left_out(pretrained()) for f in fits])
+        if index < ANSWERING_CONTEXTS:
+            members += [(rows, fitted) for fitted in fits]
+    return Contexts(members, logits, own)
+
+
+def _dealt(y: Column) -> list[Int[np.ndarray, " _"]]:
+    """Rows are dealt out in the target's order, so each context sees its whole range."""
+    order = np.argsort(y if y.mean() >= np.median(y) else -y, kind="stable")
+    count = -(-len(y) // CONTEXT_ROWS)
+    # The middle hands answer, since the first and the last hold the most extreme rows.
+    starts = np.roll(np.arange(count), (ANSWERING_CONTEXTS - count) // 2)
+    hands = [order[start::count] for start in starts]
+    rest = hands[ANSWERING_CONTEXTS:]
+    return hands[:ANSWERING_CONTEXTS] + [hand[half::2] for hand in rest for half in (0, 1)]
+
+
+def _fits(x: Matrix, y: Column) -> list[Fitted]:
+    everyone = np.ones(len(y), bool)
+    contexts = [context_of(x, y, everyone)]
+    if abs(contexts[0].skew[0]) < NO_SKEW:
+        contexts = [context_of(x, y, everyone, lean) for lean in (-1.0, 1.0)]
+    return [network.fit(pretrained(), context) for context in contexts]
+
+
+def _answer(fitted: Fitted, x: Matrix) -> Answers:
+    parts = np.split(x, range(QUERIES_AT_ONCE, len(x), QUERIES_AT_ONCE))
+    found = [fitted.answer(pretrained(), part) for part in parts]
+    return Answers(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _mean(answers: list[Answers]) -> Answers:
+    parts: list[Float[np.ndarray, "..."]] = [np.mean(p, axis=0) for p in zip(*answers, strict=True)]
+    return Answers(*parts)

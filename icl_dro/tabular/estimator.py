@@ -1,0 +1,163 @@
+"""The pretrained model behind scikit-learn's interface."""
+
+import functools
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+from scipy.special import ndtri
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
+from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import ThreadpoolController
+
+from icl_dro.errors import UsageError
+from icl_dro.table_solver.network import KNOTS, Answers
+from icl_dro.tabular import fitting
+from icl_dro.tabular.codes import Column
+from icl_dro.tabular.encoding import Levels, Matrix, Numbers, Values, encoded
+
+MOST_ROWS, MOST_COLUMNS = 100_000, 100
+SLOPE_ROWS = 256
+
+Predictions = Float[np.ndarray, " queries"]
+
+
+class InContextRegressor(RegressorMixin, BaseEstimator):
+    """Regression on a small table in which some rows may be wrong. There is nothing to tune.
+
+    X is an array or a DataFrame of up to 100,000 rows and 100 columns. It may hold missing values,
+    text, categories and dates. `docs/tables.md` has the model card.
+
+    Attributes
+    ----------
+    outlier_probability_ : float64 array, one for each training row
+        The probability that the row is wrong.
+    loo_prediction_ : array, one for each training row
+        What the other rows predict for it.
+    slopes_ : array, one for each column
+        The mean change in the prediction for one unit of the column, over the trusted rows. It is
+        NaN for categories, and 0 for a column that was left out.
+    """
+
+    def fit(self, X: Any, y: Any) -> "InContextRegressor":
+        table = _columns(X, fewest_rows=2)
+        target = _target(y)
+        check_consistent_length(table[0], target)
+        for count, most, what in (
+            (len(target), MOST_ROWS, "rows"),
+            (len(table), MOST_COLUMNS, "columns"),
+        ):
+            if count > most:
+                raise UsageError(f"the table has {count:,} {what}, and the most is {most:,}")
+        labels = X.columns if isinstance(X, pd.DataFrame) else range(len(table))
+        encoding, x, stray = encoded([f"column {label!r}" for label in labels], table)
+        with _blas().limit(limits=1):
+            fit = fitting.fit(x, target)
+
+        validate_data(
+            self, X if hasattr(X, "columns") else np.empty((1, len(table))), skip_check_array=True
+        )
+        self._labels = list(labels) if isinstance(X, pd.DataFrame) else None
+        self._encoding, self._fit = encoding, fit
+        self.outlier_probability_ = np.where(stray, 1.0, fit.probability)
+        self.loo_prediction_ = fit.held_out
+        trusted = x[self.outlier_probability_ <= max(0.5, self.outlier_probability_.min())]
+        self._typical = trusted[:: -(-len(trusted) // (2 * SLOPE_ROWS))].copy()
+        return self
+
+    def predict(self, X: Any) -> Predictions:
+        """The mean of the uncorrupted target."""
+        return np.asarray(self._answer(self._matrix(X)).mean)
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Predictions, Predictions]:
+        """The lower and the upper ends of intervals that hold this share of new, clean targets."""
+        if not 0 < level < 1:
+            raise UsageError(f"level must lie between 0 and 1, such as 0.9, not {level!r}")
+        mean, quantiles = self._answer(self._matrix(X))
+        score = float(ndtri((1 + level) / 2))
+        lower, upper = (_quantile(np.asarray(quantiles), z) for z in (-score, score))
+        return np.minimum(lower, mean), np.maximum(upper, mean)
+
+    @property
+    def slopes_(self) -> Float[np.ndarray, " columns"]:
+        check_is_fitted(self)
+        slopes = np.zeros(self.n_features_in_)
+        for index, column in enumerate(self._encoding.columns):
+            if isinstance(column, Numbers):
+                slopes[index] = self._slope(column, self._encoding.starts[index])
+            elif isinstance(column, Levels):
+                slopes[index] = np.nan
+        return slopes
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _matrix(self, X: Any) -> Matrix:
+        check_is_fitted(self)
+        if isinstance(X, pd.DataFrame) and self._labels and list(X.columns) != self._labels:
+            _check_labels(list(X.columns), self._labels)
+            X = X[self._labels]
+        table = _columns(X, fewest_rows=1)
+        shaped = X if hasattr(X, "columns") else np.empty((1, len(table)))
+        validate_data(self, shaped, skip_check_array=True, reset=False)
+        return self._encoding.encode(table)
+
+    def _answer(self, x: Matrix) -> Answers:
+        with _blas().limit(limits=1):
+            return self._fit.answer(x)
+
+    def _slope(self, column: Numbers, feature: int) -> float:
+        """By a step each way within the column's range. A flag goes from end to end."""
+        scaling, values = self._fit.frame.columns, self._typical[:, feature]
+        step = np.inf if scaling.distinct[feature] <= 2 else scaling.scale[feature] / 4
+        values = np.where(np.isnan(values), scaling.centre[feature], values)
+        ends = [np.clip(values + move, column.low, column.high) for move in (-step, step)]
+        x = np.tile(self._typical, (2, 1))
+        x[:, feature] = np.concatenate(ends)
+        low, high = np.split(np.asarray(self._answer(x).mean), 2)
+        return float(np.mean((high - low) / (ends[1] - ends[0])))
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    """On matrices this small, BLAS threads cost more than they give."""
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _columns(X: Any, fewest_rows: int) -> list[Values]:
+    if isinstance(X, pd.DataFrame) and len(X) >= fewest_rows and X.shape[1]:
+        return [values for _, values in X.items()]
+    return list(
+        check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=fewest_rows).T
+    )
+
+
+def _target(y: Any) -> Column:
+    if y is None:
+        raise UsageError("InContextRegressor requires y to be passed, but the target y is None")
+    name = "the target y" + (f" ({y.name!r})" if getattr(y, "name", None) is not None else "")
+    target = column_or_1d(y, dtype=np.float64, warn=True)
+    for test, what in ((np.isinf, "infinity"), (np.isnan, "NaN")):
+        if test(target).any():
+            raise UsageError(f"{name} holds {what}, at position {test(target).argmax()}")
+    return target
+
+
+def _check_labels(given: list[Any], wanted: list[Any]) -> None:
+    lacking = [f"lacks column {label!r}" for label in wanted if label not in given]
+    extra = [
+        f"has column {label!r}, which training did not" for label in given if label not in wanted
+    ]
+    if lacking or extra:
+        raise UsageError(f"X {'; and '.join(lacking[:3] + extra[:3])}")
+
+
+def _quantile(quantiles: Float[np.ndarray, "queries knots"], score: float) -> Predictions:
+    """Linear in the normal score, between the predicted quantiles and beyond them."""
+    upper = int(np.clip(np.searchsorted(KNOTS, score), 1, len(KNOTS) - 1))
+    share = (score - KNOTS[upper - 1]) / (KNOTS[upper] - KNOTS[upper - 1])
+    return (1 - share) * quantiles[:, upper - 1] + share * quantiles[:, upper]

@@ -1,0 +1,152 @@
+"""A fit to a matrix of numbers: the contexts' answers, corrected by a plane where that helps."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+from scipy.special import expit
+
+from icl_dro.table_solver.context import WILDEST_CELL, Frame, frame_of
+from icl_dro.table_solver.network import Answers
+from icl_dro.table_solver.scaling import scaling_of
+from icl_dro.tabular import planes
+from icl_dro.tabular.codes import Column
+from icl_dro.tabular.contexts import Contexts, contexts_of
+from icl_dro.tabular.encoding import Matrix
+from icl_dro.tabular.planes import Plane
+
+# Rows that agree to this many digits of their columns' spread are copies.
+COPY_DIGITS = 6
+TRIAL_ROWS = 4096
+WILDEST_TARGET = 1e9
+
+
+class Correction(NamedTuple):
+    """Prediction = share * the one before + weight * plane."""
+
+    share: float
+    weight: float
+    plane: Plane
+    narrowing: float
+    """Of the intervals."""
+    complete_only: bool
+
+    def apply(self, answers: Answers, raw: Matrix, complete: np.ndarray) -> Answers:
+        mean = self.share * answers.mean + self.weight * self.plane.at(raw)
+        quantiles = mean[:, None] + self.narrowing * (answers.quantiles - answers.mean[:, None])
+        used = complete | (not self.complete_only)
+        return Answers(
+            np.where(used, mean, answers.mean),
+            np.where(used[:, None], quantiles, answers.quantiles),
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Fit:
+    centre: float
+    scale: float
+    frame: Frame
+    contexts: Contexts
+    corrections: list[Correction]
+    probability: Column
+    held_out: Column
+
+    def answer(self, x: Matrix) -> Answers:
+        answers = self.contexts.answer(x)
+        for correction in self.corrections:
+            answers = correction.apply(answers, self.frame.filled(x)[0], ~np.isnan(x).any(1))
+        return Answers(*(self.centre + self.scale * part for part in answers))
+
+
+def fit(x: Matrix, y: Column) -> Fit:
+    target = scaling_of(y[:, None], np.ones((len(y), 1), bool))
+    centre, scale = float(target.centre[0]), float(target.scale[0])
+    with np.errstate(over="ignore"):
+        y = np.clip((y - centre) / scale, -WILDEST_TARGET, WILDEST_TARGET)
+    first, copy_of = _without_copies(x, y)
+    x, y = x[first], y[first]
+
+    contexts = contexts_of(x, y)
+    frame = (
+        frame_of(x, np.ones(len(y), bool))
+        if contexts.several
+        else contexts.members[0][1].context.frame
+    )
+    raw, corrections = frame.filled(x, WILDEST_CELL)[0], []
+    probability, held_out = expit(contexts.logits) * target.varies[0], contexts.own.mean
+    if contexts.several:
+        correction, probability, held_out = _stacked(contexts, x, raw, y, probability)
+        corrections.append(correction)
+
+    rows = ~np.isnan(x).any(1)
+    if found := planes.exact_plane(raw[rows], y[rows], held_out[rows], probability[rows] < 0.5):
+        weight, plane, logits = found
+        before, held_out = held_out[rows], held_out.copy()
+        held_out[rows] += weight * (plane.held_out - before)
+        probability[rows] += weight * (expit(logits) - probability[rows])
+        narrowing = _narrowing(y[rows], before, held_out[rows], probability[rows])
+        corrections.append(Correction(1 - weight, weight, plane, narrowing, True))
+    held_out = centre + scale * held_out
+    return Fit(centre, scale, frame, contexts, corrections, probability[copy_of], held_out[copy_of])
+
+
+def _stacked(
+    contexts: Contexts, x: Matrix, raw: Matrix, y: Column, probability: Column
+) -> tuple[Correction, Column, Column]:
+    """A plane through all the trusted rows, and as much of the contexts' answer as helps it."""
+    order = np.argsort(abs(y), kind="stable")
+    trial = order[:: -(-len(y) // TRIAL_ROWS)]
+    tried = contexts.held_out(x, trial)
+    share = planes.curved_share(raw[trial], y[trial], tried.mean, _trust(probability[trial]))
+    model = np.zeros(len(y))
+    if share and len(trial) < len(y):
+        model = contexts.held_out(x, np.arange(len(y))).mean
+    model[trial] = tried.mean
+
+    # A row that its own context doubted is cleared if the whole table explains it.
+    for _ in range(2):
+        trust = _trust(probability)
+        plane = planes.Ridge(raw, trust).tuned(y - share * model)
+        held_out = share * model + plane.held_out
+        squares = (y - held_out) ** 2
+        variance = trust @ squares / trust.sum() + planes.ROUNDING**2
+        probability = np.minimum(probability, expit(squares / variance / 2 - 5))
+
+    # The intervals are scaled to hold nine in ten of the trusted rows.
+    error, ends = (y - held_out)[trial], tried.quantiles[:, [1, -2]] - tried.mean[:, None]
+    misses = abs(error) / (abs(np.where(error < 0, *ends.T)) + 1e-12)
+    weights = _trust(probability[trial])
+    narrowing = float(np.quantile(misses, 0.9, weights=weights, method="inverted_cdf"))
+    return Correction(share, 1.0, plane, narrowing, False), probability, held_out
+
+
+def _trust(probability: Column) -> Column:
+    """A sure outlier gets no weight at all, however wild its value."""
+    return (
+        np.clip(1.8 - 2 * probability, 0, 1) if (probability < 0.5).any() else 1 + 0 * probability
+    )
+
+
+def _narrowing(y: Column, before: Column, after: Column, probability: Column) -> float:
+    old, new = (_trust(probability) @ abs(y - prediction) for prediction in (before, after))
+    return float(new / (old + 1e-300))
+
+
+def _without_copies(x: Matrix, y: Column) -> tuple[Int[np.ndarray, " m"], Int[np.ndarray, " n"]]:
+    """The rows to keep, and the place of each row among them.
+
+    A row entered twice would vouch for itself when left out. Where the same x also comes with
+    other targets, as in a designed experiment, equal rows are true repeats and all stay.
+    """
+    everyone, y = np.arange(len(y)), y.round(COPY_DIGITS)
+    if len(np.unique(y)) == len(y):
+        return everyone, everyone
+    low, high = np.fmin.reduce(x)[None], np.fmax.reduce(x)[None]
+    cells = ((x - low) / np.where(high > low, high - low, 1)).round(COPY_DIGITS)
+    cells = np.ascontiguousarray(np.nan_to_num(cells, nan=-1))
+    _, place = np.unique(cells.view(f"V{cells.strides[0]}")[:, 0], return_inverse=True)
+    _, first, copy_of = np.unique(place + 1j * y, return_index=True, return_inverse=True)
+    if place.max() + 1 < max(0.9 * len(first), 8) or len(first) == len(y):
+        return everyone, everyone
+    return first, copy_of
