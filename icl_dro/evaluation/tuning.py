@@ -42,16 +42,25 @@ def tune(
 
 
 def pattern_search(
-    baseline: Baseline, mean_error: Callable[[Values], np.ndarray], searches: int
+    baseline: Baseline,
+    mean_error: Callable[[Values], np.ndarray],
+    searches: int,
+    further: Sequence[float] = (),
 ) -> Values:
     """Every setting in turn is multiplied and divided by a shrinking factor.
 
-    Several searches run at once, each with its own error and its own best values.
+    Several searches run at once, each with its own error and its own best values. Each begins at
+    the defaults, or at the defaults all times one of the `further` factors if that is better.
     """
     fixed = dict(baseline.fixed)
     best = {n: np.full(searches, v) for n, v in (baseline.defaults() | fixed).items()}
     free = [name for name in best if name not in fixed]
     lowest = mean_error(best) if free else np.zeros(0)
+    defaults = dict(best)
+    for factor in further if free else ():
+        error = mean_error(best | {name: factor * defaults[name] for name in free})
+        best |= {n: np.where(error < lowest, factor * defaults[n], best[n]) for n in free}
+        lowest = np.minimum(error, lowest)
     for factor in SEARCH_FACTORS:
         for name in free:
             for candidate in (best[name] * factor, best[name] / factor):

@@ -23,6 +23,8 @@ from icl_dro.tasks.episode import Lesson, joint, lesson_of
 QUERIES = 8
 TASKS_PER_DEVICE = 64
 TUNING_EFFORT = Effort(proposals=18, restarts=1, steps=10)
+# Under attack the best settings may lie far off: Huber as heavy ridge, or ridge as zero.
+FURTHER_STARTS = (40.0, 1600.0)
 
 Radii = tuple[float, float]
 
@@ -65,7 +67,7 @@ def tuned_for_attack(
     def mean_error(values: dict[str, np.ndarray]) -> np.ndarray:
         return worst_found(bound(values), batch, radii, TUNING_EFFORT, seed)[1].mean(keepdims=True)
 
-    best = pattern_search(baseline, mean_error, 1)
+    best = pattern_search(baseline, mean_error, 1, FURTHER_STARTS)
     return bound(best), {name: float(values[0]) for name, values in best.items()}
 
 

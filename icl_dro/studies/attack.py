@@ -26,9 +26,9 @@ AXES = {
     "epsilon": [(value, 0.0) for value in (0.0, 0.1, 0.2, 0.3, 0.4)],
     "rho": [(0.0, value) for value in (0.0, 0.5, 1.0, 2.0)],
 }
-BASELINES = ("ridge", "wassdro", "huber", "cauchy")
+BASELINES = ("ridge", "wassdro", "huber", "cauchy", "lts")
 # These join in at the benchmark's own radii, as does an attack with ten times the steps.
-FURTHER_BASELINES = ("zero", "ols", "lasso", "lts", "outlier_wdro")
+FURTHER_BASELINES = ("zero", "ols", "lasso", "outlier_wdro")
 CHAMPION = "solver_adversarial"
 # The baselines are tuned for one radius at a time, so each radius gets such a model too.
 SPECIALISTS = {RADII["tv"]: f"{CHAMPION}_tv", RADII["w"]: f"{CHAMPION}_w"}
