@@ -5,19 +5,14 @@ NumPy's float64, where a new shape has nothing to compile. JAX is imported only 
 """
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from jaxtyping import Float
 from scipy.linalg import lapack
 
-if TYPE_CHECKING:
-    from jax import Array
-
-    Tensor = Array | np.ndarray
-else:
-    Tensor = Any
-
+Tensor = Any
+"""A JAX or a NumPy array."""
 State = TypeVar("State", bound=tuple)
 
 

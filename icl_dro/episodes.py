@@ -5,11 +5,12 @@ import enum
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Integer, PRNGKeyArray
+from jaxtyping import Array, Bool, Integer, PRNGKeyArray
 
 from icl_dro.perturbations import tvw
 from icl_dro.perturbations.ball import Ball, Perturbation
 from icl_dro.perturbations.mistakes import with_mistakes
+from icl_dro.predictor import Scalar
 from icl_dro.tasks import Prior, Tables, Task
 from icl_dro.tasks.curriculum import Stage
 from icl_dro.tasks.episode import Episode, joint
@@ -56,14 +57,17 @@ class Problem:
     def final_stage(self) -> Stage:
         return Stage(jnp.ones(self.dim, bool), jnp.ones(self.rows, bool), self.alpha)
 
+    def task(self, key: PRNGKeyArray, dims: Bool[Array, " d"], alpha: Scalar) -> Task:
+        assert not isinstance(self.prior, Tables), "tables are drawn whole"
+        return self.prior.sample(key, dims, alpha)
+
     # GPUs would otherwise round the products in f(x) to three decimal digits.
     @jax.default_matmul_precision("highest")
     def sample(self, key: PRNGKeyArray, stage: Stage | None = None) -> Episode:
         dims, rows, alpha = self.final_stage() if stage is None else stage
 
         def sample_task(key: PRNGKeyArray) -> Task:
-            assert not isinstance(self.prior, Tables)
-            return self.prior.sample(key, dims, alpha)
+            return self.task(key, dims, alpha)
 
         task_key, row_key, perturbation_key = jax.random.split(key, 3)
         if self.pool:

@@ -61,6 +61,8 @@ def _logarithmic(axes: Axes, which: str, crowded: bool = False) -> None:
     axis = axes.xaxis if which == "x" else axes.yaxis
     decades = np.ptp(np.log10(axis.get_view_interval()))
     steps = (1,) if decades > 2.5 - crowded else (1, 2, 5) if decades > 0.7 else range(1, 10)
-    axis.set_major_locator(LogLocator(subs=tuple(steps)))
+    axis.set_major_locator(
+        LogLocator(subs=tuple(steps), numticks=4 if crowded and decades > 4 else None)
+    )
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter(NullFormatter())

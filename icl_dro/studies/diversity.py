@@ -61,7 +61,7 @@ def _point(bench: Bench, size: int) -> dict[str, Any]:
     fresh, pooled = bench.models["encoder"].settings, bench.models[f"pool_{size}"].settings
     problem, tasks = build.problem(pooled), measures.risk_tasks(base)
     dims, _, alpha = problem.final_stage()
-    pool = jax.vmap(lambda i: problem.prior.sample(pool_key(i), dims, alpha))(jnp.arange(size))
+    pool = jax.vmap(lambda i: problem.task(pool_key(i), dims, alpha))(jnp.arange(size))
     methods = {"encoder_pool": encoder, "encoder": bench.method("encoder")}
     methods |= {"pool_bayes": Method(Partial(pool_bayes, pool))} | bench.baselines(fresh, ["ridge"])
 

@@ -30,7 +30,7 @@ class Shifted(Problem):
     def sample(self, key: PRNGKeyArray, stage: Stage | None = None) -> Episode:
         task_key, row_key, shift_key = jax.random.split(key, 3)
         dims, rows, alpha = self.final_stage()
-        task = self.prior.sample(task_key, dims, alpha)
+        task = self.task(task_key, dims, alpha)
         x, y = task.draw(row_key, self.rows)
         x, noise, gain = SHIFTS[self.shift](shift_key, Prompt(x, y - task.target(x), jnp.ones(())))
         target = gain * task.target(x)

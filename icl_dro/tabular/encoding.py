@@ -3,7 +3,7 @@
 import dataclasses
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from icl_dro.errors import UsageError
 from icl_dro.tabular.codes import Column, coded_queries, codes_in
 
 Matrix = Float[np.ndarray, "n features"]
-Values = pd.Series | np.ndarray
+Values: TypeAlias = pd.Series | np.ndarray
 
 _MISSING_WORDS = "na n/a n.a. n.a #n/a #na <na> nan -nan nat null none nil missing unknown \\n"
 MISSING = frozenset(["", *_MISSING_WORDS.split(), *"?.-\N{EN DASH}\N{EM DASH}", "--"])
@@ -32,6 +32,10 @@ class Numbers:
     with_gaps: bool
 
     def encode(self, values: Values) -> list[Column]:
+        if not (_is_numeric(values) or _spells_numbers(values.astype(object))):
+            words = set(as_labels(values)) - {""}
+            if words:
+                raise UsageError(f"{self.name} held numbers, and now text such as {min(words)!r}")
         column = as_numbers(self.name, values)
         coded = coded_queries(column, self.low, self.high, self.codes)
         if coded.any():
@@ -84,7 +88,8 @@ def encoded(
     names: Sequence[str], table: Sequence[Values]
 ) -> tuple[Encoding, Matrix, Bool[np.ndarray, " n"]]:
     """The encoding of the training rows, their matrix, and which of them hold a stray code."""
-    columns, starts, features = [], [], []
+    columns, starts = [], []
+    features: list[Column] = []
     stray = np.zeros(len(table[0]), bool)
     for name, values in zip(names, table, strict=True):
         column: Numbers | Levels | LeftOut

@@ -1,6 +1,5 @@
 """The pretrained model behind scikit-learn's interface."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,9 @@ from scipy.special import ndtri
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
-from threadpoolctl import ThreadpoolController
 
 from icl_dro.errors import UsageError
-from icl_dro.table_solver.network import KNOTS, Answers
+from icl_dro.table_solver.network import KNOTS
 from icl_dro.tabular import fitting
 from icl_dro.tabular.codes import Column
 from icl_dro.tabular.encoding import Levels, Matrix, Numbers, Values, encoded
@@ -53,12 +51,9 @@ class InContextRegressor(RegressorMixin, BaseEstimator):
                 raise UsageError(f"the table has {count:,} {what}, and the most is {most:,}")
         labels = X.columns if isinstance(X, pd.DataFrame) else range(len(table))
         encoding, x, stray = encoded([f"column {label!r}" for label in labels], table)
-        with _blas().limit(limits=1):
-            fit = fitting.fit(x, target)
+        fit = fitting.fit(x, target)
 
-        validate_data(
-            self, X if hasattr(X, "columns") else np.empty((1, len(table))), skip_check_array=True
-        )
+        validate_data(self, _for_validation(X, table), skip_check_array=True)
         self._labels = list(labels) if isinstance(X, pd.DataFrame) else None
         self._encoding, self._fit = encoding, fit
         self.outlier_probability_ = np.where(stray, 1.0, fit.probability)
@@ -69,15 +64,17 @@ class InContextRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Predictions:
         """The mean of the uncorrupted target."""
-        return np.asarray(self._answer(self._matrix(X)).mean)
+        x = self._matrix(X)
+        return self._fit.mean(x)
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Predictions, Predictions]:
         """The lower and the upper ends of intervals that hold this share of new, clean targets."""
         if not 0 < level < 1:
             raise UsageError(f"level must lie between 0 and 1, such as 0.9, not {level!r}")
-        mean, quantiles = self._answer(self._matrix(X))
+        x = self._matrix(X)
+        mean, quantiles = self._fit.answer(x)
         score = float(ndtri((1 + level) / 2))
-        lower, upper = (_quantile(np.asarray(quantiles), z) for z in (-score, score))
+        lower, upper = (_quantile(quantiles, z) for z in (-score, score))
         return np.minimum(lower, mean), np.maximum(upper, mean)
 
     @property
@@ -102,13 +99,8 @@ class InContextRegressor(RegressorMixin, BaseEstimator):
             _check_labels(list(X.columns), self._labels)
             X = X[self._labels]
         table = _columns(X, fewest_rows=1)
-        shaped = X if hasattr(X, "columns") else np.empty((1, len(table)))
-        validate_data(self, shaped, skip_check_array=True, reset=False)
+        validate_data(self, _for_validation(X, table), skip_check_array=True, reset=False)
         return self._encoding.encode(table)
-
-    def _answer(self, x: Matrix) -> Answers:
-        with _blas().limit(limits=1):
-            return self._fit.answer(x)
 
     def _slope(self, column: Numbers, feature: int) -> float:
         """By a step each way within the column's range. A flag goes from end to end."""
@@ -118,14 +110,14 @@ class InContextRegressor(RegressorMixin, BaseEstimator):
         ends = [np.clip(values + move, column.low, column.high) for move in (-step, step)]
         x = np.tile(self._typical, (2, 1))
         x[:, feature] = np.concatenate(ends)
-        low, high = np.split(np.asarray(self._answer(x).mean), 2)
+        low, high = np.split(self._fit.mean(x), 2)
         return float(np.mean((high - low) / (ends[1] - ends[0])))
 
 
-@functools.cache
-def _blas() -> ThreadpoolController:
-    """On matrices this small, BLAS threads cost more than they give."""
-    return ThreadpoolController().select(user_api="blas")
+def _for_validation(X: Any, table: list[Values]) -> Any:
+    """scikit-learn notes the number of columns, and their names if all are text."""
+    named = hasattr(X, "columns") and all(isinstance(label, str) for label in X.columns)
+    return X if named else np.empty((1, len(table)))
 
 
 def _columns(X: Any, fewest_rows: int) -> list[Values]:

@@ -1,11 +1,14 @@
 """A fit to a matrix of numbers: the contexts' answers, corrected by a plane where that helps."""
 
 import dataclasses
+import functools
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Int
 from scipy.special import expit
+from threadpoolctl import ThreadpoolController
 
 from icl_dro.table_solver.context import WILDEST_CELL, Frame, frame_of
 from icl_dro.table_solver.network import Answers
@@ -53,13 +56,37 @@ class Fit:
     held_out: Column
 
     def answer(self, x: Matrix) -> Answers:
-        answers = self.contexts.answer(x)
+        with _one_thread():
+            return self._corrected(self.contexts.answer(x), x)
+
+    def mean(self, x: Matrix) -> Float[np.ndarray, " m"]:
+        """As `answer`, without waiting for contexts that have no share in the mean."""
+        if self.contexts.several and not self.corrections[0].share:
+            return self._corrected(Answers(np.zeros(len(x)), np.zeros((len(x), 1))), x).mean
+        return self.answer(x).mean
+
+    def _corrected(self, answers: Answers, x: Matrix) -> Answers:
         for correction in self.corrections:
             answers = correction.apply(answers, self.frame.filled(x)[0], ~np.isnan(x).any(1))
         return Answers(*(self.centre + self.scale * part for part in answers))
 
 
 def fit(x: Matrix, y: Column) -> Fit:
+    with _one_thread():
+        return _fit(x, y)
+
+
+def _one_thread() -> AbstractContextManager:
+    """On matrices this small, BLAS threads cost more than they give."""
+    return _blas().limit(limits=1)
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _fit(x: Matrix, y: Column) -> Fit:
     target = scaling_of(y[:, None], np.ones((len(y), 1), bool))
     centre, scale = float(target.centre[0]), float(target.scale[0])
     with np.errstate(over="ignore"):
@@ -115,7 +142,7 @@ def _stacked(
 
     # The intervals are scaled to hold nine in ten of the trusted rows.
     error, ends = (y - held_out)[trial], tried.quantiles[:, [1, -2]] - tried.mean[:, None]
-    misses = abs(error) / (abs(np.where(error < 0, *ends.T)) + 1e-12)
+    misses = abs(error) / (abs(np.where(error < 0, ends[:, 0], ends[:, 1])) + 1e-12)
     weights = _trust(probability[trial])
     narrowing = float(np.quantile(misses, 0.9, weights=weights, method="inverted_cdf"))
     return Correction(share, 1.0, plane, narrowing, False), probability, held_out

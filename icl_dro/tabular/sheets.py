@@ -163,7 +163,8 @@ def _sheet(path: Path, delimiter: str, records: Iterator[Row], wanted: Sequence[
 
 def _without_notes(path: Path, header: list[str], rows: list[Row]) -> list[Row]:
     """Leave out comments, the header given again, and notes or totals under the table."""
-    names, kept, notes = [_key(name) for name in header], [], []
+    names, notes = [_key(name) for name in header], []
+    kept: list[Row] = []
     for line, cells in reversed(rows):
         first = _key(cells[0])
         alone = len(header) > 1 and not any(str(cell).strip() for cell in cells[1:])

@@ -46,7 +46,7 @@ class TableSolver(Solver):
     ) -> dict[str, Array]:
         answers, logits = self._answer(params, x, y, x_query, mask)
         spread = (answers.quantiles[:, -2] - answers.quantiles[:, 1]) / (2 * KNOTS[-2])
-        return self._shown(jnp.asarray(spread), logits, mask)
+        return self._shown(spread, logits, mask)
 
     def learn(
         self, params: Params, lesson: Lesson, key: PRNGKeyArray
@@ -73,4 +73,4 @@ class TableSolver(Solver):
             x, y, mask = jnp.zeros((1, x.shape[1])), jnp.zeros(1), jnp.zeros(1, bool)
         weights = Weights.of(params, vars(self.architecture))
         fitted = network.fit(weights, context_of(x, y, mask))
-        return fitted.answer(weights, x_query), jnp.asarray(fitted.logits)
+        return fitted.answer(weights, x_query), fitted.logits
