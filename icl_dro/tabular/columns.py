@@ -16,6 +16,7 @@ from icl_dro.tabular.sheets import Sheet
 from icl_dro.tabular.spellings import Amount, amount_of, date_orders, text_of
 
 FEW_LABELS = 12
+_MULTIPLE = re.compile(r"\W?(%|[kKmMB]|[mb]n)")
 _KEY = re.compile(r"(.*[\W_])?(id|uuid|key|zip|zipcode|postcode)|id[\W_].*", re.IGNORECASE)
 _CAMEL_KEY = re.compile(r".*[a-z]I[Dd]")
 _COUNTER = re.compile(
@@ -36,7 +37,9 @@ class Kind:
 
 
 class Column:
-    def __init__(self, sheet: Sheet, index: int) -> None:
+    def __init__(self, sheet: Sheet, index: int, otherwise: str = "") -> None:
+        """`otherwise` is what the user may do about a bad cell, besides correcting it."""
+        self.otherwise = otherwise
         self.sheet, self.cells = sheet, sheet.cells(index)
         self.header, self.name = sheet.names[index], sheet.names[index] or f"unnamed {index + 1}"
         self.texts = [text_of(cell) for cell in self.cells]
@@ -65,7 +68,9 @@ class Column:
     def kind(self, order: str = "") -> Kind:
         count, distinct = len(self.given), len({self.texts[row] for row in self.given})
         whole = all(self.texts[row].isdigit() for row in self.given)
-        if _KEY.fullmatch(self.header) or _CAMEL_KEY.fullmatch(self.header):
+        measured = any(v % 1 for amount in self.amounts.values() for v in amount.by_mark.values())
+        key = self.header.removesuffix("#").strip()
+        if (_KEY.fullmatch(key) or _CAMEL_KEY.fullmatch(key)) and not measured:
             return Kind("identifiers" if distinct > 0.7 * count else "categories")
         if _COUNTER.fullmatch(self.header) and whole and distinct == count > 0:
             return Kind("identifiers")
@@ -78,7 +83,9 @@ class Column:
             and 2 * units.count("") < count
             and distinct <= min(FEW_LABELS, count / 2)
         )
-        if 2 * len(self.amounts) >= count and not labels:
+        # A few words, such as "not detected", may fill most of the rows.
+        numbers = len({self.texts[row] for row in self.amounts})
+        if (2 * len(self.amounts) >= count or numbers > max(5, 0.7 * distinct)) and not labels:
             return Kind("numbers", self.unit)
         return Kind("categories")
 
@@ -100,13 +107,10 @@ class Column:
         values, marks = np.full(len(self.cells), np.nan), self.marks or marks
         for row in self.given:
             if not (amount := self.amounts.get(row)):
-                self._refuse(row, "is not a number", "or else use --categorical or --ignore")
-            # A bare 5 among percentages could be 5% or 500%.
-            if (
-                amount.unit != unit
-                and (amount.unit or unit == "%")
-                and any(amount.by_mark.values())
-            ):
+                self._refuse(row, "is not a number", self.otherwise)
+            # A bare 5 among percentages could be 5% or 500%, and 900 beside 20k is unclear too.
+            differs = amount.unit != unit and (amount.unit or _MULTIPLE.fullmatch(unit))
+            if differs and any(amount.by_mark.values()):
                 usual = f"in {unit}" if unit else "plain numbers"
                 self._refuse(row, f"is in another unit than the others, which are {usual}")
             readings = {v for m, v in amount.by_mark.items() if m in marks} or {
@@ -146,7 +150,7 @@ class Column:
             )
         for row in self.given:
             if row not in self.orders or pd.isna(dates[row]):
-                self._refuse(row, "is not a date", "or else use --categorical or --ignore")
+                self._refuse(row, "is not a date", self.otherwise)
         return dates
 
     def _refuse(self, row: int, problem: str, otherwise: str = "") -> NoReturn:

@@ -1,9 +1,7 @@
 """From a table's columns, of whatever kind, to a matrix of numbers with NaN for a gap."""
 
 import dataclasses
-import warnings
 from collections.abc import Sequence
-from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,13 +9,20 @@ from jaxtyping import Bool, Float
 
 from icl_dro.errors import UsageError
 from icl_dro.tabular.codes import Column, coded_queries, codes_in
+from icl_dro.tabular.values import (
+    Values,
+    as_labels,
+    as_numbers,
+    is_numeric,
+    is_time,
+    spells_numbers,
+    typed,
+    warn,
+)
 
 Matrix = Float[np.ndarray, "n features"]
-Values: TypeAlias = pd.Series | np.ndarray
 
-_MISSING_WORDS = "na n/a n.a. n.a #n/a #na <na> nan -nan nat null none nil missing unknown \\n"
-MISSING = frozenset(["", *_MISSING_WORDS.split(), *"?.-\N{EN DASH}\N{EM DASH}", "--"])
-MOST_LEVELS = 30
+FEW_LEVELS, MOST_LEVELS = 4, 100
 MOST_FEATURES = 400
 # With fewer missing cells than this, whether a cell is missing is no feature of its own.
 FEWEST_GAPS = 3
@@ -29,17 +34,21 @@ class Numbers:
     low: float
     high: float
     codes: list[float]
+    words: frozenset[str]
+    """Those that training took as missing."""
+    timed: bool
     with_gaps: bool
 
     def encode(self, values: Values) -> list[Column]:
-        if not (_is_numeric(values) or _spells_numbers(values.astype(object))):
-            words = set(as_labels(values)) - {""}
-            if words:
-                raise UsageError(f"{self.name} held numbers, and now text such as {min(words)!r}")
-        column = as_numbers(self.name, values)
+        column, words = as_numbers(self.name, values)
+        held = "dates or durations" if self.timed else "numbers"
+        if new := words - self.words:
+            raise UsageError(f"{self.name} held {held}, and now text such as {min(new)!r}")
+        if is_time(values) != self.timed and not np.isnan(column).all():
+            raise UsageError(f"{self.name} held {held}, and now has the dtype {values.dtype}")
         coded = coded_queries(column, self.low, self.high, self.codes)
         if coded.any():
-            _warn_of_codes(self.name, column[coded])
+            warn_of_codes(self.name, column[coded])
         return self.features(np.where(coded, np.nan, column))
 
     def features(self, column: Column) -> list[Column]:
@@ -58,7 +67,7 @@ class Levels:
         labels = as_labels(values)
         unseen = ~labels.isin(self.seen).to_numpy()
         if new := sorted(set(labels[unseen]) - {""}):
-            _warn(f"{self.name} has levels new to the model, such as {new[0]!r}; taken as unknown")
+            warn(f"{self.name} has levels new to the model, such as {new[0]!r}; taken as unknown")
         return [np.where(unseen, np.nan, labels == level) for level in self.shown]
 
 
@@ -76,25 +85,25 @@ class Encoding:
 
     def encode(self, table: Sequence[Values]) -> Matrix:
         features = []
-        for column, values in zip(self.columns, table, strict=True):
+        for column, values in zip(self.columns, map(typed, table), strict=True):
             if not isinstance(column, LeftOut):
                 features += column.encode(values)
-            elif _is_numeric(values):
+            elif is_numeric(values):
                 as_numbers(column.name, values)  # Infinity is an error here too.
         return _matrix(features, len(table[0]))
 
 
 def encoded(
-    names: Sequence[str], table: Sequence[Values]
+    names: Sequence[str], table: Sequence[Values], y: Column
 ) -> tuple[Encoding, Matrix, Bool[np.ndarray, " n"]]:
     """The encoding of the training rows, their matrix, and which of them hold a stray code."""
     columns, starts = [], []
     features: list[Column] = []
     stray = np.zeros(len(table[0]), bool)
-    for name, values in zip(names, table, strict=True):
+    for name, values in zip(names, map(typed, table), strict=True):
         column: Numbers | Levels | LeftOut
-        if _is_numeric(values) or _spells_numbers(values):
-            column, own, coded = _numbers(name, as_numbers(name, values))
+        if is_numeric(values) or spells_numbers(values):
+            column, own, coded = _numbers(name, values, y)
             stray |= coded & (coded.sum() < FEWEST_GAPS)
         else:
             column = _levels(name, as_labels(values))
@@ -109,68 +118,19 @@ def encoded(
     return Encoding(columns, starts), _matrix(features, len(stray)), stray
 
 
-def as_numbers(name: str, values: Values) -> Column:
-    """Dates and durations are in seconds."""
-    if values.dtype.kind in "mM":
-        times = pd.Series(values)
-        if values.dtype.kind == "M":
-            times = pd.to_datetime(times, utc=True) - pd.Timestamp(0, tz="UTC")
-        return times.dt.total_seconds().to_numpy(float, na_value=np.nan)
-    if isinstance(values, np.ndarray) and _is_numeric(values):
-        column = values.astype(float)
-    elif _is_numeric(values):
-        column = pd.Series(values).to_numpy(float, na_value=np.nan)
-    else:
-        labels = as_labels(values)
-        column = _parsed(labels)
-        if len(words := labels[np.isnan(column) & (labels != "")]):
-            _warn(
-                f"{name} holds numbers, but also text such as {words.iloc[0]!r}, which is taken as "
-                "missing. If these are categories, give the column the dtype 'category'"
-            )
-    if np.isinf(column).any():
-        raise UsageError(f"{name} holds infinity, at position {np.isinf(column).argmax()}")
-    return column
-
-
-def as_labels(values: Values) -> pd.Series:
-    """Text without stray spaces, which is empty for every spelling of a missing value."""
-    codes, distinct = pd.factorize(pd.Series(np.asarray(values, object)).map(_label))
-    return (
-        pd.Series([("" if t.casefold() in MISSING else t) for t in distinct], dtype=object)
-        .take(codes)
-        .reset_index(drop=True)
-    )
-
-
-def _label(value: Any) -> str:
-    # A level 3 stays the same level when a missing value turns its column into floats.
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
-
-
-def _parsed(labels: pd.Series) -> Column:
-    flags = labels.replace({"True": "1", "False": "0"})
-    return pd.to_numeric(flags, errors="coerce").to_numpy(float, na_value=np.nan)
-
-
-def _is_numeric(values: Values) -> bool:
-    return values.dtype.kind in "biufmM"
-
-
-def _spells_numbers(values: Values) -> bool:
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return False
-    labels = as_labels(values)
-    return bool(2 * (~np.isnan(_parsed(labels))).sum() > (labels != "").sum())
-
-
 def _numbers(
-    name: str, column: Column
+    name: str, values: Values, y: Column
 ) -> tuple[Numbers | LeftOut, list[Column], Bool[np.ndarray, " n"]]:
-    codes = codes_in(column)
+    column, words = as_numbers(name, values)
+    if words:
+        warn(
+            f"{name} holds numbers, but also text such as {min(words)!r}, which is taken as "
+            "missing. If these are categories, give the column the dtype 'category'"
+        )
+    codes = codes_in(column, y)
     coded = np.isin(column, codes) if codes else np.zeros(len(column), bool)
     if codes:
-        _warn_of_codes(name, column[coded])
+        warn_of_codes(name, column[coded])
     column = np.where(coded, np.nan, column)
     known = column[~np.isnan(column)]
     if not len(known):
@@ -178,7 +138,8 @@ def _numbers(
     low, high = float(known.min()), float(known.max())
     if high - low <= 4 * np.finfo(float).eps * max(-low, high):
         return LeftOut(name, "constant"), [], coded
-    numbers = Numbers(name, low, high, codes, len(column) - len(known) >= FEWEST_GAPS)
+    with_gaps = len(column) - len(known) >= FEWEST_GAPS
+    numbers = Numbers(name, low, high, codes, words, is_time(values), with_gaps)
     return numbers, numbers.features(column), coded
 
 
@@ -188,13 +149,20 @@ def _levels(name: str, labels: pd.Series) -> Levels | LeftOut:
         return LeftOut(name, "constant" if counts.index[0] else "empty")
     given = counts.drop("", errors="ignore")
     if len(given) > 2 and (given == 1).sum() > 0.7 * given.sum():
-        _warn(f"{name} is left out: it is text that seldom repeats, such as names or notes")
+        warn(f"{name} is left out: it is text that seldom repeats, such as names or notes")
         return LeftOut(name, "identifiers or free text")
+    if len(given) > FEW_LEVELS and given.index.str.match(r"\W{0,3}\d").mean() > 0.5:
+        warn(
+            f"{name} is read as categories, though most of them start with a number, as "
+            f"{given.index[0]!r} does"
+        )
+    if len(counts) > MOST_LEVELS:
+        warn(
+            f"{name} has {len(counts)} levels; all but the {MOST_LEVELS} commonest are taken as one"
+        )
     # Levels that tie for the last place go together, so that the order of rows cannot matter.
     common = counts[counts > counts.iloc[MOST_LEVELS]] if len(counts) > MOST_LEVELS else counts
-    if not len(common):
-        common = counts[counts == counts.iloc[0]]
-    shown = sorted(common.index)
+    shown = sorted(common.index if len(common) else counts.index[counts == counts.iloc[0]])
     return Levels(name, frozenset(counts.index), shown[:1] if len(counts) == 2 else shown)
 
 
@@ -202,11 +170,7 @@ def _matrix(features: list[Column], rows: int) -> Matrix:
     return np.stack(features or [np.zeros(rows)], axis=1)
 
 
-def _warn_of_codes(name: str, cells: Column) -> None:
+def warn_of_codes(name: str, cells: Column) -> None:
     codes = " and ".join(f"{code:g}" for code in np.unique(cells)[:3])
     count = f"{len(cells)} cells" if len(cells) > 1 else "one cell"
-    _warn(f"{name} holds {codes} in {count}, far from its other values; taken as missing")
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=2)
+    warn(f"{name} holds {codes} in {count}, far from its other values; taken as missing")

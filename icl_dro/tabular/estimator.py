@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from icl_dro.errors import UsageError
 from icl_dro.table_solver.network import KNOTS
 from icl_dro.tabular import fitting
-from icl_dro.tabular.codes import Column
-from icl_dro.tabular.encoding import Levels, Matrix, Numbers, Values, encoded
+from icl_dro.tabular.codes import Column, target_codes
+from icl_dro.tabular.encoding import Levels, Matrix, Numbers, encoded, warn_of_codes
+from icl_dro.tabular.values import Values, as_numbers, is_time
 
 MOST_ROWS, MOST_COLUMNS = 100_000, 100
 SLOPE_ROWS = 256
@@ -26,7 +27,7 @@ class InContextRegressor(RegressorMixin, BaseEstimator):
     """Regression on a small table in which some rows may be wrong. There is nothing to tune.
 
     X is an array or a DataFrame of up to 100,000 rows and 100 columns. It may hold missing values,
-    text, categories and dates. `docs/tables.md` has the model card.
+    text, categories and dates. See `docs/tables.md` and `docs/model-card.md`.
 
     Attributes
     ----------
@@ -50,7 +51,9 @@ class InContextRegressor(RegressorMixin, BaseEstimator):
             if count > most:
                 raise UsageError(f"the table has {count:,} {what}, and the most is {most:,}")
         labels = X.columns if isinstance(X, pd.DataFrame) else range(len(table))
-        encoding, x, stray = encoded([f"column {label!r}" for label in labels], table)
+        encoding, x, stray = encoded([f"column {label!r}" for label in labels], table, target)
+        if codes := target_codes(target):
+            warn_of_codes("the target", target[np.isin(target, codes)])
         fit = fitting.fit(x, target)
 
         validate_data(self, _for_validation(X, table), skip_check_array=True)
@@ -132,10 +135,13 @@ def _target(y: Any) -> Column:
     if y is None:
         raise UsageError("InContextRegressor requires y to be passed, but the target y is None")
     name = "the target y" + (f" ({y.name!r})" if getattr(y, "name", None) is not None else "")
-    target = column_or_1d(y, dtype=np.float64, warn=True)
-    for test, what in ((np.isinf, "infinity"), (np.isnan, "NaN")):
-        if test(target).any():
-            raise UsageError(f"{name} holds {what}, at position {test(target).argmax()}")
+    values = column_or_1d(y, warn=True)
+    if is_time(values):
+        raise UsageError(f"{name} holds dates or durations; convert them to numbers")
+    target, words = as_numbers(name, values)
+    if np.isnan(target).any():
+        what = f"text such as {min(words)!r}" if words else "NaN"
+        raise UsageError(f"{name} holds {what}, at position {np.isnan(target).argmax()}")
     return target
 
 

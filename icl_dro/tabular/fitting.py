@@ -6,15 +6,15 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 from scipy.special import expit
 from threadpoolctl import ThreadpoolController
 
 from icl_dro.table_solver.context import WILDEST_CELL, Frame, frame_of
-from icl_dro.table_solver.network import Answers
+from icl_dro.table_solver.network import LOGIT_LIMIT, Answers
 from icl_dro.table_solver.scaling import scaling_of
 from icl_dro.tabular import planes
-from icl_dro.tabular.codes import Column
+from icl_dro.tabular.codes import Column, target_codes
 from icl_dro.tabular.contexts import Contexts, contexts_of
 from icl_dro.tabular.encoding import Matrix
 from icl_dro.tabular.planes import Plane
@@ -22,6 +22,8 @@ from icl_dro.tabular.planes import Plane
 # Rows that agree to this many digits of their columns' spread are copies.
 COPY_DIGITS = 6
 TRIAL_ROWS = 4096
+# In units of a column's scale. One such row could turn a whole plane.
+FAR_OUT = 6.0
 WILDEST_TARGET = 1e9
 
 
@@ -72,8 +74,17 @@ class Fit:
 
 
 def fit(x: Matrix, y: Column) -> Fit:
+    """Rows whose target is a code take no part, and are sure to be wrong."""
+    coded = np.isin(y, target_codes(y))
     with _one_thread():
-        return _fit(x, y)
+        found = _fit(x[~coded], y[~coded])
+    if not coded.any():
+        return found
+    probability, held_out = np.empty((2, len(y)))
+    probability[~coded], held_out[~coded] = found.probability, found.held_out
+    held_out[coded] = found.mean(x[coded])
+    probability[coded] = expit(LOGIT_LIMIT + np.log1p(np.log1p(abs(y[coded]))) / 2)
+    return dataclasses.replace(found, probability=probability, held_out=held_out)
 
 
 def _one_thread() -> AbstractContextManager:
@@ -125,20 +136,32 @@ def _stacked(
     order = np.argsort(abs(y), kind="stable")
     trial = order[:: -(-len(y) // TRIAL_ROWS)]
     tried = contexts.held_out(x, trial)
-    share = planes.curved_share(raw[trial], y[trial], tried.mean, _trust(probability[trial]))
+    near = abs(raw).max(1) < max(FAR_OUT, np.quantile(abs(raw).max(1), 0.7, method="higher") + 1e-9)
+    share = planes.curved_share(
+        raw[trial], y[trial], tried.mean, (near * _trust(probability))[trial]
+    )
     model = np.zeros(len(y))
     if share and len(trial) < len(y):
         model = contexts.held_out(x, np.arange(len(y))).mean
     model[trial] = tried.mean
 
-    # A row that its own context doubted is cleared if the whole table explains it.
+    # A row that its own context doubted is cleared if the whole table explains it, and a far row
+    # joins in only then. If the table is a plane, a far row that lies off it is wrong.
+    admitted = near
     for _ in range(2):
-        trust = _trust(probability)
+        trust = admitted * _trust(probability)
         plane = planes.Ridge(raw, trust).tuned(y - share * model)
         held_out = share * model + plane.held_out
         squares = (y - held_out) ** 2
-        variance = trust @ squares / trust.sum() + planes.ROUNDING**2
-        probability = np.minimum(probability, expit(squares / variance / 2 - 5))
+        off = expit(squares / (trust @ squares / trust.sum() + planes.ROUNDING**2) / 2 - 5)
+        probability, admitted = np.minimum(probability, off), near | (off < 0.5)
+    if not share:
+        scatter = (trust @ squares / trust.sum() + planes.ROUNDING**2) * (
+            1 + (raw**2).sum(1) / trust.sum()
+        )
+        probability = np.maximum(
+            probability, ~near * expit(np.minimum(squares / scatter / 2 - 18, 10))
+        )
 
     # The intervals are scaled to hold nine in ten of the trusted rows.
     error, ends = (y - held_out)[trial], tried.quantiles[:, [1, -2]] - tried.mean[:, None]

@@ -23,7 +23,7 @@ Row = tuple[int, list[Any]]
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?")
+_SUMMARY = re.compile(r"(grand |sub)?totals?\b.*|(sum|mean|average|median|sd|std|min|max|count):?")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -170,7 +170,8 @@ def _without_notes(path: Path, header: list[str], rows: list[Row]) -> list[Row]:
         alone = len(header) > 1 and not any(str(cell).strip() for cell in cells[1:])
         again = first == names[0] and [_key(cell) for cell in cells[: len(names)]] == names
         comment = first.startswith("# ") or (alone and first.startswith("#"))
-        under = not kept and ((alone and " " in first) or _SUMMARY.fullmatch(first))
+        prose = ":" in first or first.count(" ") >= (1 if len(cells) < len(header) else 3)
+        under = not kept and ((alone and prose) or _is_summary(cells, rows))
         if again or comment or under:
             notes.append(line)
         else:
@@ -180,6 +181,14 @@ def _without_notes(path: Path, header: list[str], rows: list[Row]) -> list[Row]:
             f"{path}, {lines_named(notes[::-1])}: left out, as a note, a total or a second header"
         )
     return kept[::-1]
+
+
+def _is_summary(cells: list[Any], rows: list[Row]) -> bool:
+    """Whether a cell says Total or the like, and is not just a level of its column."""
+    return any(
+        _SUMMARY.fullmatch(_key(cell)) and sum(row[i : i + 1] == [cell] for _, row in rows) == 1
+        for i, cell in enumerate(cells[:3])
+    )
 
 
 def lines_named(lines: Sequence[int]) -> str:

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from typing import Any, NamedTuple
 
-from icl_dro.tabular.encoding import MISSING
+from icl_dro.tabular.values import MISSING
 
 _CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR) ?"
 _AMOUNT = re.compile(
