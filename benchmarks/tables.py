@@ -8,9 +8,7 @@ a table `known_outlier_rows`, counted from 1; that table then only tests whether
 """
 
 import argparse
-import collections
 import json
-import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -47,44 +45,34 @@ def spoiled(table: Table, fault: str, rng: np.random.Generator) -> tuple[Table, 
     return (x, np.where(wrong, bad, y)), wrong
 
 
-def one_split(
-    table: Table, rows: int, fault: str, split: int, names: list[str]
-) -> dict[str, float]:
-    """Each method's log of MSE / variance, and the coverage of our 90% intervals."""
-    (x, y), rng, found = table, np.random.default_rng([split, rows]), {}
+def one_split(method: str, table: Table, rows: int, fault: str, split: int) -> dict[str, float]:
+    """The log of MSE / variance and, for our regressor, the coverage of its 90% intervals."""
+    (x, y), rng = table, np.random.default_rng([split, rows])
     train, test = np.split(rng.permutation(len(y))[: rows + MOST_TEST_ROWS], [rows])
     (seen_x, seen_y), wrong = spoiled((x[train], y[train]), fault, rng)
-    for name in names:
-        shown = ~wrong if name == "oracle" else np.ones(rows, bool)
-        model = METHODS[name]().fit(seen_x[shown], seen_y[shown])
-        found[name] = float(np.log(np.mean((model.predict(x[test]) - y[test]) ** 2) / y.var()))
-        if name == OURS:
-            lower, upper = model.predict_interval(x[test])
-            found["coverage"] = float(np.mean((lower <= y[test]) & (y[test] <= upper)))
+    shown = ~wrong if method == "oracle" else np.ones(rows, bool)
+    model = METHODS[method]().fit(seen_x[shown], seen_y[shown])
+    found = {"error": np.log(np.mean((model.predict(x[test]) - y[test]) ** 2) / y.var())}
+    if method == OURS:
+        lower, upper = model.predict_interval(x[test])
+        found["coverage"] = np.mean((lower <= y[test]) & (y[test] <= upper))
     return found
 
 
-def errors(tables: dict[str, Table], rows: int, splits: int, names: list[str]) -> dict[str, Any]:
-    """Geometric means. A band is 90%, over the splits of these very tables."""
-    large = {n: table for n, table in tables.items() if len(table[1]) >= rows + FEWEST_TEST_ROWS}
-    found: dict[str, Any] = collections.defaultdict(dict)
-    for fault in FAULTS if large else ():
-        runs = {
-            (name, split): one_split(table, rows, fault, split, names)
-            for name, table in large.items()
-            for split in range(splits)
-        }
-        frame = pd.DataFrame(runs).T
-        by_table, by_split = (frame.groupby(level=level).mean() for level in (0, 1))
-        for name, values in by_split.items():
-            mean, margin = values.mean(), 1.645 * values.sem()
-            band = np.array([mean, mean - margin, mean + margin])
-            band = band if name == "coverage" else np.exp(band)
-            found[fault][name] = dict(
-                zip(("mean", "low", "high"), band.round(4).tolist(), strict=True)
-            )
-        found[fault]["by_table"] = np.exp(by_table[names]).round(4).T.to_dict()
-    return found
+def errors(
+    method: str, tables: dict[str, Table], rows: int, fault: str, splits: int
+) -> dict[str, Any]:
+    """Geometric means, each with the ends of a 90% band over the splits of these very tables."""
+    runs = {
+        (name, split): one_split(method, table, rows, fault, split)
+        for name, table in tables.items()
+        for split in range(splits)
+    }
+    frame, found = pd.DataFrame(runs).T, {}
+    for part, values in frame.groupby(level=1).mean().items():
+        band = values.mean() + 1.645 * values.sem() * np.array([0, -1, 1])
+        found[part] = (np.exp(band) if part == "error" else band).round(4).tolist()
+    return found | {"by_table": np.exp(frame["error"].groupby(level=0).mean()).round(4).tolist()}
 
 
 def ranks_first(name: str, table: Table, known: list[int]) -> bool:
@@ -95,18 +83,45 @@ def ranks_first(name: str, table: Table, known: list[int]) -> bool:
     return bool(doubt[is_known].min() > doubt[~is_known].max())
 
 
+def measure(
+    method: str,
+    tables: dict[str, Table],
+    known: dict[str, list[int]],
+    sizes: list[int],
+    splits: int,
+) -> dict[str, Any]:
+    ordinary = {name: table for name, table in tables.items() if name not in known}
+    found: dict[str, Any] = {"splits": splits, "rows": {}}
+    for rows in sizes:
+        if large := {n: t for n, t in ordinary.items() if len(t[1]) >= rows + FEWEST_TEST_ROWS}:
+            by_fault = {fault: errors(method, large, rows, fault, splits) for fault in FAULTS}
+            found["rows"][str(rows)] = {"tables": list(large), **by_fault}
+            figures = (f"{fault} {by_fault[fault]['error'][0]:.3f}" for fault in FAULTS)
+            print(f"{method:11} {rows:4} rows:", *figures, sep="  ", flush=True)
+    if method == OURS:
+        fits = {name: InContextRegressor().fit(*table) for name, table in ordinary.items()}
+        found["flagged_of_rows"] = {
+            name: [int((fit.outlier_probability_ > 0.5).sum()), len(fit.outlier_probability_)]
+            for name, fit in fits.items()
+        }
+    if known and method != "oracle":
+        first = [name for name in known if ranks_first(method, tables[name], known[name])]
+        print(f"{method:11} ranks the known outliers first in {len(first)} of {len(known)} tables")
+        found["known_outliers_first"] = first
+    return found
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.tables", description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rows", type=int, nargs="+", default=[40], help="to train on")
     parser.add_argument("--splits", type=int, default=20)
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
-    parser.add_argument("--out", type=Path, help="also write the figures here")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--out", type=Path, help="a JSON file; its other methods' entries stay")
     arguments = parser.parse_args()
-    names, index = [OURS, *arguments.peers], arguments.folder / "index.json"
+    index, out, tables = arguments.folder / "index.json", arguments.out, {}
     entries = json.loads(index.read_bytes()) if index.exists() else {}
     known = {n: e["known_outlier_rows"] for n, e in entries.items() if "known_outlier_rows" in e}
-    tables = {}
     for path in sorted(arguments.folder.glob("*.csv")):
         try:
             values = pd.read_csv(path).dropna().to_numpy(float)
@@ -115,28 +130,15 @@ def main() -> None:
         tables[path.stem] = (values[:, :-1], values[:, -1])
     if not tables:
         parser.error(f"{arguments.folder} holds no CSV file")
-    ordinary = {name: table for name, table in tables.items() if name not in known}
 
-    results: dict[str, Any] = {"splits": arguments.splits, "rows": {}}
-    for rows in arguments.rows:
-        results["rows"][str(rows)] = found = errors(ordinary, rows, arguments.splits, names)
-        means = {f: {n: found[f][n]["mean"] for n in (*names, "coverage")} for f in found}
-        print(f"{rows} rows: MSE / variance\n{pd.DataFrame(means).round(3)}\n", flush=True)
-    results["flagged_share"] = {
-        name: float(np.mean(InContextRegressor().fit(*table).outlier_probability_ > 0.5))
-        for name, table in ordinary.items()
-    }
-    results["known_outliers_first"] = {
-        method: [name for name in known if ranks_first(method, tables[name], known[name])]
-        for method in names
-        if known and method != "oracle"
-    }
-    for part in ("flagged_share", "known_outliers_first"):
-        print(part, json.dumps(results[part]))
-    if arguments.out:
-        flags = [word for word in sys.argv[1:] if Path(word) != arguments.folder]
-        command = {"command": " ".join([parser.prog, "FOLDER", *flags])}
-        formats.write("results", arguments.out, results | provenance("scikit-learn") | command)
+    for method in arguments.methods:
+        found = measure(method, tables, known, arguments.rows, arguments.splits)
+        if out:
+            flags = ["--rows", *arguments.rows, "--splits", arguments.splits, "--methods", method]
+            command = " ".join(map(str, [parser.prog, "FOLDER", *flags]))
+            earlier = formats.read("results", out)["parts"] if out.exists() else {}
+            entry = found | provenance("scikit-learn") | {"command": command}
+            formats.write("results", out, {"parts": earlier | {method: entry}})
 
 
 if __name__ == "__main__":

@@ -1,0 +1,40 @@
+"""The shipped weights, and the loss that they were trained on."""
+
+import runpy
+
+import jax
+import numpy as np
+
+from icl_dro.config.identity import identity
+from icl_dro.config.settings import Settings
+from icl_dro.store import exports
+from icl_dro.tabular.contexts import PRETRAINED
+from icl_dro.tasks.episode import Episode
+from icl_dro.training.losses import make_loss
+
+
+def test_the_weights_are_those_of_the_config_and_small(root):
+    model = exports.read(PRETRAINED)
+    config = runpy.run_path(root / "configs/tabular.py")["get_config"]()
+    assert identity(model.settings) == identity(Settings.from_dict(config.to_dict()))
+    assert model.finished
+    assert sum(path.stat().st_size for path in PRETRAINED.iterdir()) < 2e6
+
+
+def test_a_step_down_the_gradient_lowers_the_loss_on_an_awkward_table():
+    model, rng = exports.read(PRETRAINED), np.random.default_rng(0)
+    x = rng.normal(size=(20, 4)).astype(np.float32)
+    x[:, 2], x[:, 3] = x[:, 0], 0
+    mean = x.sum(1)
+    y, wrong = mean + 0.3 * rng.normal(size=20).astype(np.float32), np.arange(20) == 6
+    y[wrong], x[5, 1], x[0, 0] = 1e6, np.nan, np.nan
+    episode = Episode(x, y, mean, wrong, np.float32(0), np.ones(20, bool), np.arange(4) < 3)
+    settings = model.settings.updated({"train.queries": 4, "train.length_power": 1000})
+    loss = jax.jit(jax.value_and_grad(make_loss(settings), has_aux=True))
+
+    (before, _), gradient = loss(model.params, episode, jax.random.key(0))
+    square = sum(float((np.asarray(g) ** 2).sum()) for g in gradient.values())
+    moved = {
+        n: p - np.float32(2e-3 / square) * np.asarray(gradient[n]) for n, p in model.params.items()
+    }
+    assert -3e-3 < loss(moved, episode, jax.random.key(0))[0][0] - before < -1e-3
