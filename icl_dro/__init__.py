@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from icl_dro.store.loading import load
     from icl_dro.tabular.estimator import InContextRegressor
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Baseline",
     "InContextRegressor",

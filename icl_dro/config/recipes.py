@@ -76,10 +76,10 @@ def tabular(settings: Settings) -> Settings:
         "train.error_power": 0.0,
         "train.length_power": 2.0,
         "train.learning_rate": 3e-3,
-        "train.steps": 18_000,
+        "train.steps": 7000,
         "train.checkpoint_every": 500,
         "eval.lengths": 1,
-        "eval.every": 2000,
+        "eval.every": 3500,
         "eval.baselines": "zero,ridge,cauchy,oracle",
     }
     return with_radii(settings.updated(changes), 0.4, 0.0)

@@ -24,7 +24,7 @@ def with_mistakes(
     run = draws.chance(0.08)
     chosen = exposed & jnp.where(run, (rank >= 0) & (rank < share), draws.chance(share, rows))
 
-    weights = [0.46, 0.10, 0.06, 0.26, 0.12]
+    weights = [0.52, 0.09, 0.04, 0.25, 0.10]
     kind = jnp.where(draws.chance(0.2), draws.index(weights, rows), draws.index(weights))
     kind = jnp.where(run, 0, kind)
     targets = [_shifted(draws, response), _slipped(draws, response.y), jnp.roll(response.y, 1)]
@@ -41,7 +41,7 @@ def with_mistakes(
 def _shifted(draws: Draws, response: Response) -> ByRow:
     """By a multiple of the target's sd or of the noise; one way or both; all alike or not."""
     rows, noise = len(response.y), jnp.sqrt((response.sd**2).mean())
-    size = draws.pick([(3, draws.log_uniform(1.5, 15)), (1, noise * draws.log_uniform(4, 60))])
+    size = draws.pick([(4, draws.log_uniform(1.8, 15)), (1, noise * draws.log_uniform(4, 60))])
     size *= jnp.exp(draws.uniform(-0.1, 0.5).clip(0) * draws.normal(rows))
     return response.y + size * draws.pick([(3, draws.sign(rows)), (2, draws.sign())])
 

@@ -19,6 +19,8 @@ from icl_dro.tabular.values import Values, as_numbers, is_time
 
 MOST_ROWS, MOST_COLUMNS = 100_000, 100
 SLOPE_ROWS = 256
+# Real tables are a little less predictable than the synthetic ones that the quantiles fit.
+WIDENING = 1.04
 
 Predictions = Float[np.ndarray, " queries"]
 
@@ -77,7 +79,7 @@ class InContextRegressor(RegressorMixin, BaseEstimator):
         x = self._matrix(X)
         mean, quantiles = self._fit.answer(x)
         score = float(ndtri((1 + level) / 2))
-        lower, upper = (_quantile(quantiles, z) for z in (-score, score))
+        lower, upper = (mean + WIDENING * (_quantile(quantiles, z) - mean) for z in (-score, score))
         return np.minimum(lower, mean), np.maximum(upper, mean)
 
     @property

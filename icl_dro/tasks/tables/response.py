@@ -33,7 +33,7 @@ def sample_response(
 ) -> Response:
     """Row i has the noise of row source[i]."""
     # Curves cannot be found among very many columns.
-    rows, straight = len(usual), draws.chance(jnp.clip(columns.dims.sum() / 60, 0.22, 0.6))
+    rows, straight = len(usual), draws.chance(jnp.clip(columns.dims.sum() / 60, 0.18, 0.6))
     kind = draws.index([0.52, 0.26, 0.08, 0.05, 0.05, 0.04])
     kind = jnp.where(straight & draws.chance(0.6), 0, kind)
     kind = jnp.where(columns.of_sizes & draws.chance(0.55), 1, kind)
@@ -49,10 +49,10 @@ def sample_response(
     link, plain = _link(draws, kind), kind == 0
 
     driver = draws.pick([(2, signal), (1, columns.scores[:, 0])])
-    unevenness = draws.chance(0.35) * draws.uniform(-0.3, 0.45)
+    unevenness = draws.chance(0.55) * draws.uniform(-0.3, 0.45)
     sd = ratio * jnp.exp(unevenness * jnp.clip(driver, -2.5, 2.5) - unevenness**2)
-    tails = draws.chance(0.4) * draws.uniform(0, jnp.where(plain, 0.2, 0.08))
-    skew = (plain & draws.chance(0.25)) * draws.uniform(0, 0.18)
+    tails = draws.chance(0.65) * draws.uniform(0, jnp.where(plain, 0.25, 0.14))
+    skew = (plain & draws.chance(0.35)) * draws.uniform(0, 0.18)
     scores = jnp.concatenate([draws.normal(rows)[source][:, None], jnp.tile(_GRID, (rows, 1))], 1)
     noise = (scores * (1 + tails * abs(scores) ** 1.5) + skew * (scores**2 - 1)) / (1 + 1.8 * tails)
     outcomes = link((signal[:, None] + sd[:, None] * noise) / jnp.sqrt(1 + ratio**2))
@@ -81,7 +81,7 @@ def _signal(
     """Of unit variance: a plane, a curve in each column, and interactions."""
     x, scores, loadings, dims, of_sizes = columns
     dim = len(dims)
-    sparse = draws.chance(jnp.clip(dims.sum() / 50, 0.2, 0.6))
+    sparse = draws.chance(jnp.clip(dims.sum() / 60, 0.15, 0.6))
     few = draws.chance(draws.uniform(1, 5) / dims.sum(), dim) | (jnp.arange(dim) == 0)
     sizes = jnp.where(sparse, few, jnp.exp(draws.uniform(0, 1) * draws.normal(dim))) * dims
     own = sizes * draws.pick([(3, draws.normal(dim)), (1, draws.sign(dim))])
@@ -125,8 +125,8 @@ def _signal(
     interactions = units @ draws.normal(UNITS) ** 3
 
     amounts = [
-        draws.chance(0.8) * draws.log_uniform(0.15, 1.0),
-        draws.chance(0.7) * draws.log_uniform(0.12, 0.8),
+        draws.chance(0.9) * draws.log_uniform(0.15, 1.0),
+        draws.chance(0.85) * draws.log_uniform(0.15, 0.8),
     ]
     boost = ~straight * jnp.where(draws.chance(0.1), 3.0, 1.0)
     bent = standardised(jnp.stack([curves, interactions], 1), usual) @ (boost * jnp.stack(amounts))
@@ -138,7 +138,7 @@ def _link(draws: Draws, kind: Array) -> Callable[[Array], Array]:
     """From a score to the target: itself, log-normal, capped, mostly zero, flag, count."""
     growth, edge = draws.uniform(0.1, 1.2) ** 1.4 + 0.1, draws.uniform(-0.8, 1.3)
     steep, rate, jump = draws.uniform(0.7, 2), draws.log_uniform(0.7, 10), draws.uniform(-1, 1)
-    top = draws.uniform(1, 4).clip(max=3)
+    top = draws.uniform(1.5, 4.5).clip(max=3)
     step, rounded = draws.log_uniform(0.1, 0.8), draws.chance(0.12)
 
     def link(s: Array) -> Array:
