@@ -3,10 +3,12 @@
 import json
 import re
 import shlex
+import shutil
 
 import pytest
 
 import icl_dro
+from icl_dro.tabular import command as tabular
 
 
 def blocks(path, language):
@@ -30,14 +32,28 @@ def test_extending_from_outside_the_package(root, command, tmp_path):
 
 def test_the_readme_example_sees_through_a_bad_row(root, monkeypatch):
     monkeypatch.chdir(root)
-    names = example(root / "README.md")
+    names = example(root / "README.md", 1)
     assert abs(names["prediction"] - names["x_query"] @ names["w"]).max() < 1
 
 
-def example(path):
-    names = {}
-    exec(blocks(path, "python")[0], names)
+def example(path, index=0, **names):
+    exec(blocks(path, "python")[index], names)
     return names
+
+
+def test_the_table_examples_find_the_three_planted_mistakes(root, tmp_path, monkeypatch, capsys):
+    shutil.copytree(root / "docs/example", tmp_path / "docs/example")
+    monkeypatch.chdir(tmp_path)
+    page = root / "docs/tables.md"
+    names = example(page)
+    assert names["suspects"].id.tolist() == [112, 128, 145]
+    brief = example(root / "README.md", X=names["X"], y=names["y"], X_new=names["new"])
+    assert (brief["model"].predict(names["new"]) == names["prediction"]).all()
+
+    tabular.main(shlex.split(blocks(page, "bash")[0].replace("\\\n", ""))[3:])
+    printed, shown = capsys.readouterr().out.split(), blocks(page, "text")[0].split()
+    for word, expected in zip(printed, shown, strict=True):
+        assert word == expected or float(word) == pytest.approx(float(expected), rel=0.02)
 
 
 def test_the_solver_example_names_the_bad_rows(root, monkeypatch):

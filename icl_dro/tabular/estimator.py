@@ -19,8 +19,9 @@ from icl_dro.tabular.values import Values, as_numbers, is_time
 
 MOST_ROWS, MOST_COLUMNS = 100_000, 100
 SLOPE_ROWS = 256
-# Real tables are a little less predictable than the synthetic ones that the quantiles fit.
-WIDENING = 1.04
+# Real tables stray from the synthetic ones that the quantiles fit, and more rows show it more. This
+# is the intervals' factor by the number of rows. Those of several contexts are calibrated already.
+WIDENING = {20: 1.0, 40: 1.04, 150: 1.09}
 
 Predictions = Float[np.ndarray, " queries"]
 
@@ -63,6 +64,8 @@ class InContextRegressor(RegressorMixin, BaseEstimator):
         self._encoding, self._fit = encoding, fit
         self.outlier_probability_ = np.where(stray, 1.0, fit.probability)
         self.loo_prediction_ = fit.held_out
+        widening = np.interp(len(x), list(WIDENING), list(WIDENING.values()))
+        self._widening = 1.0 if fit.contexts.several else widening
         trusted = x[self.outlier_probability_ <= max(0.5, self.outlier_probability_.min())]
         self._typical = trusted[:: -(-len(trusted) // (2 * SLOPE_ROWS))].copy()
         return self
@@ -79,7 +82,9 @@ class InContextRegressor(RegressorMixin, BaseEstimator):
         x = self._matrix(X)
         mean, quantiles = self._fit.answer(x)
         score = float(ndtri((1 + level) / 2))
-        lower, upper = (mean + WIDENING * (_quantile(quantiles, z) - mean) for z in (-score, score))
+        lower, upper = (
+            mean + self._widening * (_quantile(quantiles, z) - mean) for z in (-score, score)
+        )
         return np.minimum(lower, mean), np.maximum(upper, mean)
 
     @property

@@ -21,7 +21,7 @@ def test_the_weights_are_those_of_the_config_and_small(root):
     assert sum(path.stat().st_size for path in PRETRAINED.iterdir()) < 2e6
 
 
-def test_a_step_down_the_gradient_lowers_the_loss_on_an_awkward_table():
+def test_gradient_steps_lower_the_loss_on_an_awkward_table():
     model, rng = exports.read(PRETRAINED), np.random.default_rng(0)
     x = rng.normal(size=(20, 4)).astype(np.float32)
     x[:, 2], x[:, 3] = x[:, 0], 0
@@ -32,9 +32,10 @@ def test_a_step_down_the_gradient_lowers_the_loss_on_an_awkward_table():
     settings = model.settings.updated({"train.queries": 4, "train.length_power": 1000})
     loss = jax.jit(jax.value_and_grad(make_loss(settings), has_aux=True))
 
-    (before, _), gradient = loss(model.params, episode, jax.random.key(0))
-    square = sum(float((np.asarray(g) ** 2).sum()) for g in gradient.values())
-    moved = {
-        n: p - np.float32(2e-3 / square) * np.asarray(gradient[n]) for n, p in model.params.items()
-    }
-    assert -3e-3 < loss(moved, episode, jax.random.key(0))[0][0] - before < -1e-3
+    params, losses = model.params, []
+    for _ in range(20):
+        (value, _), gradient = jax.device_get(loss(params, episode, jax.random.key(0)))
+        length = np.sqrt(sum((g**2).sum() for g in gradient.values()))
+        params = {name: p - 0.03 / length * gradient[name] for name, p in params.items()}
+        losses.append(value)
+    assert np.mean(losses[-3:]) < losses[0] - 0.1
