@@ -112,7 +112,7 @@ def _fit(x: Matrix, y: Column) -> Fit:
         else contexts.members[0][1].context.frame
     )
     raw, corrections = frame.filled(x, WILDEST_CELL)[0], []
-    probability, held_out = expit(contexts.logits) * target.varies[0], contexts.own.mean
+    probability, held_out = _probability(contexts, y) * target.varies[0], contexts.own.mean
     if contexts.several:
         correction, probability, held_out = _stacked(contexts, x, raw, y, probability)
         corrections.append(correction)
@@ -127,6 +127,13 @@ def _fit(x: Matrix, y: Column) -> Fit:
         corrections.append(Correction(1 - weight, weight, plane, narrowing, True))
     held_out = centre + scale * held_out
     return Fit(centre, scale, frame, contexts, corrections, probability[copy_of], held_out[copy_of])
+
+
+def _probability(contexts: Contexts, y: Column) -> Column:
+    """The network's logits level off, so among sure outliers the farther is made the surer."""
+    own, sure = contexts.own, np.maximum(2 * expit(contexts.logits) - 1, 0)
+    widths = (y - own.mean) / (own.quantiles[:, -2] - own.quantiles[:, 1] + planes.ROUNDING)
+    return expit(contexts.logits + 2 * sure * np.log1p(np.log1p((widths / 3) ** 2)))
 
 
 def _stacked(

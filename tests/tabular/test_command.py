@@ -71,7 +71,7 @@ def read(path, **hints):
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(tmp_path, monkeypatch, capsys, unchecked_shapes):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "clean.csv").write_text(CLEAN)
 

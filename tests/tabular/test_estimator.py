@@ -47,7 +47,7 @@ def everything(model, x):
     return np.stack([model.predict(x), *model.predict_interval(x)])
 
 
-def test_scikit_learns_own_checks():
+def test_scikit_learns_own_checks(unchecked_shapes):
     with warnings.catch_warnings(action="ignore"):
         check_estimator(InContextRegressor())
 
@@ -139,7 +139,7 @@ def test_sure_outliers_still_rank():
 
 
 @pytest.mark.parametrize("level", [0.5, 0.9, 0.98])
-def test_intervals_cover_clean_rows(level):
+def test_intervals_cover_clean_rows(level, unchecked_shapes):
     covered = []
     for seed in range(0, 60, 2):
         x, y = (part[20:] for part in dirty(200, seed + 1))
@@ -149,7 +149,7 @@ def test_intervals_cover_clean_rows(level):
 
 
 @pytest.mark.parametrize("curved", [False, True])
-def test_a_table_too_long_for_one_context(curved, monkeypatch):
+def test_a_table_too_long_for_one_context(curved, monkeypatch, unchecked_shapes):
     monkeypatch.setattr(contexts, "CONTEXT_ROWS", 128)
     rng = np.random.default_rng(0)
     x = rng.normal(size=(7000, 8))

@@ -13,6 +13,8 @@ from sklearn.linear_model import RidgeCV
 
 from icl_dro import InContextRegressor
 
+pytestmark = pytest.mark.usefixtures("unchecked_shapes")
+
 
 def tables(count=10, rows=60, columns=3, noise=0.3):
     for seed in range(count):
