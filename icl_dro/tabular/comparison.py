@@ -42,7 +42,7 @@ def compare(x: Matrix, y: Column, suspect_share: float) -> Comparison | None:
     errors = {name: np.empty(len(y)) for name in (OURS, *rivals())}
     for fold in range(FOLDS):
         train, test = folds != fold, folds == fold
-        errors[OURS][test] = fitting.fit(x[train], y[train]).answer(x[test]).mean - y[test]
+        errors[OURS][test] = fitting.fit(x[train], y[train]).mean(x[test]) - y[test]
         for name, rival in rivals().items():
             with warnings.catch_warnings(action="ignore"):
                 try:

@@ -87,7 +87,7 @@ def _fits(x: Matrix, y: Column) -> list[Fitted]:
     everyone = np.ones(len(y), bool)
     contexts = [context_of(x, y, everyone)]
     if abs(contexts[0].skew[0]) < NO_SKEW:
-        contexts = [context_of(x, y, everyone, lean) for lean in (-1.0, 1.0)]
+        contexts.append(context_of(x, y, everyone, lean=-float(contexts[0].sign[0])))
     return [network.fit(pretrained(), context) for context in contexts]
 
 

@@ -18,7 +18,7 @@ from icl_dro.tabular.encoding import Levels, Matrix, Numbers, encoded, warn_of_c
 from icl_dro.tabular.values import Values, as_numbers, is_time
 
 MOST_ROWS, MOST_COLUMNS = 100_000, 100
-SLOPE_ROWS = 256
+SLOPE_ROWS = 512
 # Real tables stray from the synthetic ones that the quantiles fit, and more rows show it more. This
 # is the intervals' factor by the number of rows. Those of several contexts are calibrated already.
 WIDENING = {20: 1.0, 40: 1.04, 150: 1.09}
@@ -67,7 +67,7 @@ class InContextRegressor(RegressorMixin, BaseEstimator):
         widening = np.interp(len(x), list(WIDENING), list(WIDENING.values()))
         self._widening = 1.0 if fit.contexts.several else widening
         trusted = x[self.outlier_probability_ <= max(0.5, self.outlier_probability_.min())]
-        self._typical = trusted[:: -(-len(trusted) // (2 * SLOPE_ROWS))].copy()
+        self._typical = trusted[:: -(-len(trusted) // SLOPE_ROWS)].copy()
         return self
 
     def predict(self, X: Any) -> Predictions:

@@ -143,7 +143,8 @@ def _stacked(
     order = np.argsort(abs(y), kind="stable")
     trial = order[:: -(-len(y) // TRIAL_ROWS)]
     tried = contexts.held_out(x, trial)
-    near = abs(raw).max(1) < max(FAR_OUT, np.quantile(abs(raw).max(1), 0.7, method="higher") + 1e-9)
+    reach = abs(raw).max(1)
+    near = reach < max(FAR_OUT, np.quantile(reach, 0.7, method="higher") + 1e-9)
     share = planes.curved_share(
         raw[trial], y[trial], tried.mean, (near * _trust(probability))[trial]
     )
@@ -160,12 +161,11 @@ def _stacked(
         plane = planes.Ridge(raw, trust).tuned(y - share * model)
         held_out = share * model + plane.held_out
         squares = (y - held_out) ** 2
-        off = expit(squares / (trust @ squares / trust.sum() + planes.ROUNDING**2) / 2 - 5)
+        variance = trust @ squares / trust.sum() + planes.ROUNDING**2
+        off = expit(squares / variance / 2 - 5)
         probability, admitted = np.minimum(probability, off), near | (off < 0.5)
     if not share:
-        scatter = (trust @ squares / trust.sum() + planes.ROUNDING**2) * (
-            1 + (raw**2).sum(1) / trust.sum()
-        )
+        scatter = variance * (1 + (raw**2).sum(1) / trust.sum())
         probability = np.maximum(
             probability, ~near * expit(np.minimum(squares / scatter / 2 - 18, 10))
         )
@@ -186,7 +186,8 @@ def _trust(probability: Column) -> Column:
 
 
 def _narrowing(y: Column, before: Column, after: Column, probability: Column) -> float:
-    old, new = (_trust(probability) @ abs(y - prediction) for prediction in (before, after))
+    trust = _trust(probability)
+    old, new = (trust @ abs(y - prediction) for prediction in (before, after))
     return float(new / (old + 1e-300))
 
 
