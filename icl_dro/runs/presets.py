@@ -132,7 +132,7 @@ STUDY_PROTOCOLS: dict[str, dict[str, Any]] = {
     "headline": _LONGEST_ONLY | {"eval.tasks": 102_400, "eval.tuning_tasks": 16_384},
     "compute": _LONGEST_ONLY | {"eval.costly_tasks": 12_800, "eval.tuning_tasks": 16_384},
     "mixed": _LONGEST_ONLY | {"eval.tuning_tasks": 1024},
-    "attack": _LONGEST_ONLY | {"eval.costly_tasks": 192},
+    "attack": _LONGEST_ONLY | {"eval.costly_tasks": 128},
     "price": _LONGEST_ONLY | {"eval.costly_tasks": 64},
     "ambiguity": _LONGEST_ONLY,
     "shift": _LONGEST_ONLY,
@@ -169,7 +169,7 @@ STUDY_BUDGETS: dict[str, dict[str, dict[str, Any]]] = {
         **dict.fromkeys(("rbf", "relu", "sparse", "trees"), _NEW_CLASS),
         **dict.fromkeys(("radius", "dropout"), _FURTHER),
         **dict.fromkeys(("moments", "attention"), _MOMENTS),
-        "attack": {"eval.costly_tasks": 64},
+        "attack": {"eval.costly_tasks": 32, "eval.tuning_tasks": 32},
         "garg": _NEW_CLASS
         | {"train.start_from": "linear_tv_large", "train.steps": 4000, "eval.lengths": 8},
     }

@@ -16,7 +16,7 @@ ATTACKS = ((0.1, 0.0), (0.0, 1.0))
 FURTHER_ATTACKS = ((0.2, 0.0), (0.0, 0.5))
 MODELS = (MINIMAX, "solver_mixed", "model_tvw")
 BASELINES = ("zero", "ridge", "wassdro_joint", "huber", "cauchy", "screened", "lts", "mm")
-LONGER, LONGER_SHARE = 10, 6
+LONGER, LONGER_SHARE = 10, 4
 """An attack of so many times the effort is run on one task in so many."""
 
 

@@ -15,11 +15,14 @@ from icl_dro.perturbations.attacks.evolution import evolve
 from icl_dro.perturbations.attacks.exchange import exchange
 from icl_dro.perturbations.attacks.pool import Pool
 from icl_dro.perturbations.attacks.proposals import propose
+from icl_dro.perturbations.attacks.relocation import relocate
 from icl_dro.perturbations.attacks.sweep import sweep
 
 Error = Callable[[Rows], Float[Array, ""]]
 
 LINES, ROUNDS, TURNS = 4, 16, 2
+SCOUTS, SCOUTING_ROUNDS = 8, 3
+"""Several bad rows make many hills, so more starts first take short turns."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,6 +78,19 @@ def search(
         pool = jax.lax.cond(budget.replaceable > 0, exchanged, lambda same: same, pool)
         return evolve(jax.random.fold_in(key, 2 + done), value, budget, pool, ROUNDS)
 
+    def scout(key: PRNGKeyArray, start: Pool) -> Pool:
+        def one_round(done: Array, line: Pool) -> Pool:
+            if effort.steps:
+                line = ascend(value, budget, line.attacks, -(-effort.steps // 4))
+            return relocate(jax.random.fold_in(key, done), value, budget, line)
+
+        return jax.lax.fori_loop(0, SCOUTING_ROUNDS * (budget.replaceable > 1), one_round, start)
+
+    def explore(done: Array, pool: Pool) -> Pool:
+        sweep_key, scout_key = jax.random.split(jax.random.fold_in(explore_key, done))
+        starts = sweep(sweep_key, value, budget, x_query, tried.best(scouts), done)
+        return pool.joined(jax.vmap(scout)(jax.random.split(scout_key, scouts), starts)).best(lines)
+
     nothing = Attack(jnp.zeros_like(budget.mask), budget.clean, jnp.zeros_like(budget.clean))
     given = jax.tree.map(lambda *parts: jnp.stack(parts), nothing, *carried)
     lines = max(LINES, effort.restarts)
@@ -82,9 +98,9 @@ def search(
     pool = Pool.of(value, jax.tree.map(lambda *parts: jnp.concatenate(parts), given, proposals))
     tried = pool.at(slice(1, None))
     if effort.search:
-        sweep_key = jax.random.fold_in(key, 1)
-        swept = sweep(sweep_key, value, budget, x_query, tried.best(lines), effort.search)
-        pool = pool.joined(jax.lax.fori_loop(0, TURNS * effort.search, turn, swept))
+        explore_key, scouts = jax.random.fold_in(key, 1), min(SCOUTS, len(tried.errors))
+        found = jax.lax.fori_loop(0, effort.search, explore, tried.best(lines))
+        pool = pool.joined(jax.lax.fori_loop(0, TURNS * effort.search, turn, found))
     elif effort.steps:
         pool = pool.joined(climbed(tried))
     return pool.at(pool.errors.argmax())

@@ -15,16 +15,17 @@ FEWEST_TRIES, MOST_TRIES = 384, 4096
 
 
 def sweep(
-    key: PRNGKeyArray, value: Value, budget: Budget, x_query: Queries, pool: Pool, effort: int
+    key: PRNGKeyArray, value: Value, budget: Budget, x_query: Queries, pool: Pool, earlier: Array
 ) -> Pool:
     """The best of `pool` and the proposals. Each pair is tried with wild rows, then with any kind.
 
-    Any further rows that may be replaced are those that the proposal itself picks.
+    Any further rows that may be replaced are those that the proposal itself picks. A sweep
+    goes on from where so many `earlier` ones ended.
     """
     rows = len(budget.mask)
     pairs = rows * max(rows // 2, 1)
     sets = jnp.array([0, rows, pairs])[jnp.minimum(budget.replaceable, 2)]
-    tries = effort * jnp.clip(2 * sets, FEWEST_TRIES, MOST_TRIES)
+    parts = -(-jnp.clip(2 * sets, FEWEST_TRIES, MOST_TRIES) // AT_ONCE)
 
     def next_part(part: Array, best: Pool) -> Pool:
         kind_key, proposal_key = jax.random.split(jax.random.fold_in(key, part))
@@ -38,4 +39,4 @@ def sweep(
         attacks = jax.vmap(budget.project)(proposals._replace(replaced=order < budget.replaceable))
         return best.joined(Pool.of(value, attacks)).best(len(best.errors))
 
-    return jax.lax.fori_loop(0, -(-tries // AT_ONCE), next_part, pool)
+    return jax.lax.fori_loop(earlier * parts, (earlier + 1) * parts, next_part, pool)
