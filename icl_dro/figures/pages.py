@@ -40,6 +40,7 @@ PAGES: dict[str, dict[str, Any]] = {
     },
     "subpopulation": {
         "title": "{task}, k = {longest}, {tasks:,} tasks. {model}",
+        "columns": 4,
         "risk": _axes("{title}\n{standing}", "", "Risk: squared error / features"),
         "groups": _axes("The trade, by the risk that was fitted", "Mean", "Worst group"),
         "shifted": _axes("The same for queries from another mixture", "Mean", "Mean there"),

@@ -131,7 +131,7 @@ STYLES = {
     "averaged_logistic": Style("Posterior average", "#117733"),
     "dro": Style("Linear DRO", "#E69F00"),
     "dro_mean": Style("Ridge, for the mean", "#B8A88A"),
-    "group_blend": Style("Blend of the groups' fits", "#117733"),
+    "group_blend": Style("Group blend", "#117733"),
     "model_mean": _model("Transformer, for the mean", "#8C8C8C"),
     "untrained": Style("Transformer, random weights", "#999999", ":"),
     "probe_erased": _model("The probe's direction erased", "#D55E00"),

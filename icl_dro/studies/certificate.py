@@ -31,8 +31,9 @@ REPLACED = (0, 1, 2, 3)
 GROUPS, BLOCKS = 7, 10
 LEVEL = 0.9
 TASKS, CALIBRATION_TASKS = 128, 2048
-SOLVER_TASKS = 32
-"""The solver's median is slow, so on the other tasks it gets only the attacks on ridge."""
+SLOW_TASKS = 32
+"""The solver's median and block deletion are slow, so on the other tasks they get only the attacks
+that were found against ridge and its median."""
 EFFORT = Effort(proposals=24, restarts=1, steps=10)
 PARTS = ("width", "error", "covered")
 
@@ -63,7 +64,7 @@ def measure(bench: Bench) -> dict[str, Any]:
     calibration = (known.x, known.y, known.x_query[:, 0], known.y_query[:, 0], LEVEL)
 
     def at(count: int) -> dict[str, Any]:
-        def attack(victim: Any, target: Any, tasks: int = TASKS) -> Any:
+        def attack(victim: Any, target: Any, tasks: int) -> Any:
             """The contexts, of which the first `tasks` are attacked."""
             x, y = batch.x.copy(), batch.y.copy()
             if count:
@@ -74,7 +75,7 @@ def measure(bench: Bench) -> dict[str, Any]:
 
         tried, found = [], {}
         for name, median in medians.items():
-            tasks = SOLVER_TASKS if median.predict is solver else TASKS
+            tasks = SLOW_TASKS if median.predict is solver else TASKS
             tried.append(attack(victims[name], batch.y_query, tasks))
             certified = PartitionMedian(
                 median.predict, min(count, median.groups // 2), median.groups
@@ -86,9 +87,8 @@ def measure(bench: Bench) -> dict[str, Any]:
         contexts = [*tried, (batch.x, batch.y)]
         if count:
             for width, target in ((0.0, batch.y_query), (1.0, 0 * batch.y_query)):
-                contexts.append(
-                    attack(Partial(_miss_or_width, Partial(interval), np.float32(width)), target)
-                )
+                victim = Partial(_miss_or_width, Partial(interval), np.float32(width))
+                contexts.append(attack(victim, target, SLOW_TASKS))
         return found | {"block_deletion": _worst(interval, batch, contexts, problem.metric)}
 
     points = [bench.remembered(count, at, count) for count in REPLACED]

@@ -117,5 +117,7 @@ def _trade(tallies: dict[str, Tally], risk: str) -> dict[str, Any]:
         balls = sorted(means, key=means.__getitem__)
         points = [{family: tallies[risk].band(f"{family} {ball}")} for ball in balls]
         curves[family] = joined(sorted(means.values()), points)[family]
-        curves[family]["labels"] = [RISKS[ball].title for ball in balls]
+        curves[family]["fitted_for"] = [RISKS[ball].title for ball in balls]
+    # The other two lines lie too close together to be marked.
+    curves["dro"]["labels"] = curves["dro"]["fitted_for"]
     return {"shows": risk, "curves": curves}

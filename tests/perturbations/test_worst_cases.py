@@ -9,6 +9,9 @@ import pytest
 from jax.tree_util import Partial
 
 import icl_dro
+from icl_dro.perturbations.attacks.budget import Attack, budget_of
+from icl_dro.perturbations.attacks.pool import Pool
+from icl_dro.perturbations.attacks.relocation import relocate
 
 ROWS, REPLACED, BOX, TASKS = 16, 3, 6.0, 12
 RNG = np.random.default_rng(0)
@@ -64,3 +67,19 @@ def test_a_predictor_that_fails_for_one_pair_of_rows_is_broken():
     over_pairs = jax.jit(jax.vmap(reached, (0, None)), static_argnums=1)
     assert over_pairs(pairs, 1).all()
     assert over_pairs(pairs, 0).mean() < 0.5
+
+
+def test_relocation_alone_moves_bad_rows_to_the_places_that_count_most():
+    clean = jnp.zeros((ROWS, 2))
+    allowed = np.arange(ROWS) != H.argmax()
+    budget = budget_of(clean, jnp.asarray(allowed), REPLACED / (ROWS - 1), 0.0, (-BOX, BOX))
+
+    def value(attack):
+        return budget.rows(attack)[:, -1] @ H
+
+    order = np.argsort(H)
+    start = Attack(jnp.isin(jnp.arange(ROWS), order[:REPLACED]), clean + 1, clean)
+    found = relocate(jax.random.key(0), value, budget, Pool(start, value(start)))
+    best_allowed = order[-REPLACED - 1 : -1]
+    assert set(np.flatnonzero(found.attacks.replaced)) == set(best_allowed)
+    assert found.errors == pytest.approx(H[best_allowed].sum())
