@@ -66,7 +66,7 @@ def _ratios(line: Any, above: Any, panels: Sequence[Mapping[str, Any]]) -> None:
     """Each panel's first model over its best baseline, which curves that coincide would hide."""
     for axes, upper, panel in zip(line, above, panels, strict=True):
         (model, ratios), best = next(iter(panel["ratios"].items())), panel["best_baseline"]
-        title = f"Ratio to the best baseline: {style(best).label}"
+        title = f"Ratio to the best baseline:\n{style(best).label}"
         _plot(axes, {"title": title, "curves": {model: ratios[best]}})
         axes.axhline(1, color=style(best).color, linestyle=style(best).linestyle, linewidth=1.2)
         axes.set_xlim(upper.get_xlim())
