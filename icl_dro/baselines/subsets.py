@@ -4,12 +4,13 @@ Many starts each fit as few rows as fix the slopes, so that some start holds no 
 two steps downhill, and the best few go on.
 """
 
+import itertools
 from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from icl_dro.baselines.linear import Weights, weighted_ridge
 from icl_dro.core.order import ranks
@@ -17,6 +18,7 @@ from icl_dro.core.predictor import Inputs, Labels, Scalar
 
 STARTS, FIRST_STEPS = 64, 2
 FINALISTS, LAST_STEPS = 6, 4
+MANY_SLOPES, BLOCKS = 10, 6
 
 
 def lowest(
@@ -47,7 +49,24 @@ def lowest(
 def _subsets(kept: Labels, dim: int, count: int) -> Float[Array, "starts k"]:
     """All the rows; then subsets of d rows, or of half the rows if that is fewer."""
     # A draw goes with a row's place among the unmasked rows, so that masked ones have no effect.
-    draws = jnp.asarray(np.random.default_rng(0).random((len(kept), count - 1)), kept.dtype)
-    draws = jnp.where(kept[None] > 0, draws[(kept.cumsum() - kept).astype(int)].T, jnp.inf)
+    table = np.random.default_rng(0).random((len(kept), count - 1))
+    if dim >= MANY_SLOPES:
+        table[_left_out(*table.shape)] = np.inf
+    draws = jnp.asarray(table, kept.dtype)[(kept.cumsum() - kept).astype(int)].T
+    draws = jnp.where(kept[None] > 0, draws, jnp.inf)
     size = jnp.minimum(dim, jnp.ceil(kept.sum() / 2))
-    return jnp.concatenate([kept[None], kept[None] * (jax.vmap(ranks)(draws) < size)])
+    return jnp.concatenate([kept[None], (draws < jnp.inf) & (jax.vmap(ranks)(draws) < size)])
+
+
+def _left_out(rows: int, starts: int) -> Bool[np.ndarray, "rows starts"]:
+    """Rows are dealt into six blocks, and twenty starts leave out three blocks in every way.
+
+    So any three rows miss one start in each twenty. Large subsets that are drawn freely are seldom
+    clean, and an attacker can find three rows that touch them all.
+    """
+    halves = np.array(list(itertools.combinations(range(BLOCKS), BLOCKS // 2)))
+    deal, half = np.divmod(np.arange(starts), len(halves))
+    # Each six rows in turn go to the six blocks, whatever the number of rows.
+    draws = np.random.default_rng(1).random((-(-rows // BLOCKS), starts, BLOCKS))
+    blocks = draws.argsort(2).swapaxes(1, 2).reshape(-1, starts)[:rows, deal]
+    return (blocks[..., None] == halves[half]).any(2)
