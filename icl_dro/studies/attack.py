@@ -64,5 +64,6 @@ def _panel(attacked: Attacked, radii: Radii) -> dict[str, Any]:
         "ratios": {MINIMAX: {name: tally.ratio(MINIMAX, name) for name in baselines}},
         "best_baseline": min(baselines, key=lambda name: tally.band(name)["mean"]),
         "settings": {name: found[name]["settings"] for name in baselines},
+        "errors_by_task": {name: np.ravel(part["errors"]).tolist() for name, part in found.items()},
         "longer_over_usual": efforts.ratio("longer", "usual") | {"tasks": efforts.tasks},
     }

@@ -22,6 +22,7 @@ from icl_dro.baselines import (
     regularised,
     reweighted,
     screening,
+    subsets,
     trimmed,
 )
 from icl_dro.baselines import fitted_network as network
@@ -130,8 +131,8 @@ def test_lts_finds_the_subset_that_enumeration_does(seed, masking):
     def objective(w):
         return np.sort((y - x @ w) ** 2)[:11].sum() + 0.3 * w @ w
 
-    subsets = map(list, itertools.combinations(range(ROWS), 11))
-    fits = (np.linalg.solve(x[s].T @ x[s] + 0.3 * np.eye(DIM), y[s] @ x[s]) for s in subsets)
+    choices = map(list, itertools.combinations(range(ROWS), 11))
+    fits = (np.linalg.solve(x[s].T @ x[s] + 0.3 * np.eye(DIM), y[s] @ x[s]) for s in choices)
     padded = (x.astype("f4"), y.astype("f4"), np.ones(ROWS, bool))
     found = weights(trimmed.least_trimmed_squares, padded, penalty=0.3, trim=0.22)
     assert objective(found) <= min(map(objective, fits)) * 1.001
@@ -294,3 +295,11 @@ def test_screened_kernel_ridge_and_mean_use_the_near_rows():
     np.testing.assert_allclose(found, fit.predict(across), atol=2e-3)
     moments = jax.jit(screening.screened_mean)(x)
     np.testing.assert_allclose(moments, np.r_[x[kept].mean(0), x[kept].std(0)], atol=1e-5)
+
+
+@pytest.mark.parametrize("rows", [39, 80])
+def test_no_three_rows_touch_all_of_the_starts_for_many_slopes(rows):
+    starts = np.asarray(subsets._subsets(np.ones(rows, "f4"), 20, subsets.STARTS))
+    triples = np.array(list(itertools.combinations(range(rows), 3)))
+    assert (starts[:, triples].sum(2) == 0).sum(0).min() >= 3
+    assert starts.sum(1).min() >= 18
