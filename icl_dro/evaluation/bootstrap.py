@@ -68,8 +68,10 @@ class Tally:
 
 def joined(x: Sequence[float], points: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """One curve over `x` for each method, from the end of its band at each of the points."""
-    parts = ("mean", "low", "high")
-    return {
-        name: {"x": list(x)} | {part: [point[name][part][-1] for point in points] for part in parts}
-        for name in points[0]
-    }
+
+    def curve(bands: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+        parts = {part: [band[part][-1] for band in bands] for part in ("mean", "low", "high")}
+        seeds = [band.get("seeds") for band in bands]
+        return {"x": list(x)} | parts | ({"seeds_by_x": seeds} if all(seeds) else {})
+
+    return {name: curve([point[name] for point in points]) for name in points[0]}

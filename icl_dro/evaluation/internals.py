@@ -17,6 +17,9 @@ from icl_dro.evaluation.protocol import Protocol
 from icl_dro.evaluation.scoring import Scorer
 from icl_dro.problem import Problem
 
+CONTROLS = 3
+"""The random directions that are erased, one at a time, in each layer."""
+
 
 class Internals:
     """Everything is fitted on the tuning tasks, and measured on the evaluation tasks."""
@@ -57,36 +60,51 @@ class Internals:
         return self._curves(models, ranked, self.known.replaced[..., None].astype(float))
 
     def weights(self, models: Groups) -> dict[str, Any]:
-        """The share of the variance of w that a probe of the queries' mean token explains."""
+        """The share of the variance of w that a probe explains. It reads the mean token of the
+        context and that of the queries.
+        """
         truth = self._true_weights(Stream.EVALUATION, len(self.batch.y))
 
+        def pooled(states: np.ndarray) -> np.ndarray:
+            return np.hstack([part.mean(1) for part in np.split(states, [self.rows], 1)])
+
         def explained(known: np.ndarray, states: np.ndarray, values: Any) -> np.ndarray:
-            probe = Probe.fitted(known[:, self.rows :].mean(1), values)
-            return 1 - (probe(states[:, self.rows :].mean(1)) - truth) ** 2 / (truth**2).mean()
+            probe = Probe.fitted(pooled(known), values)
+            return 1 - (probe(pooled(states)) - truth) ** 2 / (truth**2).mean()
 
         return self._curves(models, explained, self._true_weights(Stream.TUNING, len(self.known.y)))
 
     def erasure(self, seeds: Sequence[Any], ridge: Sequence[Any], clean: bool) -> dict[str, Any]:
-        """The error when one direction is removed from the context's tokens before every layer."""
+        """The error when one direction is removed from the context's tokens after one layer."""
         batch = self.clean if clean else self.batch
-        found = {"transformer": [_answers(model, batch) for model in seeds]}
-        for name, random in {"probe_erased": False, "random_erased": True}.items():
-            found[name] = [
-                _erased(m, self._erasures(m, random), *_prompts(batch))[0] for m in seeds
-            ]
-        found["ridge"] = [_answers(ridge[0], batch)]
-        return bands({n: errors(self.problem, np.stack(a), batch.target) for n, a in found.items()})
 
-    def _fitted_erasures(self, model: Any, random: bool) -> Erasure:
-        """Each is fitted to the states that the earlier ones leave."""
-        size, generator = (model.model.layers, model.model.width), np.random.default_rng(0)
-        erasures = Erasure(np.zeros(size, "f4"), np.zeros(size, "f4"), np.zeros(size[0], "f4"))
-        for layer in range(1, size[0]):
-            states = np.asarray(_erased(model, erasures, *_prompts(self.known))[1][:, layer])
-            one = Erasure.fitted(states, self.known.replaced, generator if random else None)
-            for whole, part in zip(erasures, one, strict=True):
-                whole[layer] = part
-        return erasures
+        def scored(predictions: Sequence[Any]) -> np.ndarray:
+            return errors(self.problem, np.stack(predictions), batch.target)
+
+        def without(model: Any, layer: int) -> Float[np.ndarray, "directions tasks q"]:
+            erasures = self._erasures(model)[layer]
+            return scored([_erased(model, one, *_prompts(batch)) for one in erasures])
+
+        whole = {"transformer": seeds, "ridge": ridge}
+        intact = {name: scored([_answers(m, batch) for m in own]) for name, own in whole.items()}
+        points = {}
+        for layer in self._erasures(seeds[0]):
+            found = np.stack([without(model, layer) for model in seeds])
+            edited = {"probe_erased": found[:, 0], "random_erased": found[:, 1:].mean(1)}
+            points[layer] = bands(intact | edited)
+        return joined(list(points), list(points.values()))
+
+    def _fitted_erasures(self, model: Any) -> dict[int, list[Erasure]]:
+        """For each layer that another follows: of the probe's direction, then of random ones."""
+        states = np.asarray(_states(model, *_prompts(self.known)))[:, :, : self.rows]
+        generators, layers = [None, *[np.random.default_rng(0)] * CONTROLS], model.model.layers
+        return {
+            layer: [
+                Erasure.fitted(states[:, layer], self.known.replaced, random).alone(layer, layers)
+                for random in generators
+            ]
+            for layer in range(1, layers)
+        }
 
     def _curves(self, models: Groups, score: Callable[..., Any], values: Any) -> dict[str, Any]:
         found = {n: self._by_layer(seeds, score, lambda _: values) for n, seeds in models.items()}
@@ -127,5 +145,5 @@ def _states(model: Any, *prompts: Any) -> Float[Array, "tasks layers tokens widt
 
 @jax.jit
 @jax.default_matmul_precision("highest")
-def _erased(model: Any, erasures: Erasure, *prompts: Any) -> tuple[Array, Array]:
-    return in_parts(lambda prompt: erased(model, erasures, *prompt), prompts, 32)
+def _erased(model: Any, erasures: Erasure, *prompts: Any) -> Float[Array, "tasks q"]:
+    return in_parts(lambda prompt: erased(model, erasures, *prompt)[0], prompts, 32)

@@ -58,6 +58,11 @@ class Erasure(NamedTuple):
         reader /= reader @ direction + 1e-30
         return cls(*(np.asarray(a, np.float32) for a in (direction, reader, reader @ centre)))
 
+    def alone(self, layer: int, layers: int) -> "Erasure":
+        """One for each of the layers, of which only this one removes anything."""
+        chosen = np.arange(layers) == layer
+        return Erasure(*(np.multiply.outer(chosen, part) for part in self))
+
     def __call__(self, states: Float[Array, "k width"]) -> Float[Array, "k width"]:
         return states - jnp.outer(states @ self.reader - self.level, self.direction)
 

@@ -25,7 +25,10 @@ def figure(results: Mapping[str, Any]) -> Figure:
     grid = fig.subplots(rows, columns, squeeze=False).ravel()
     for axes, panel in zip(grid, panels, strict=False):
         single = all(len(curve["mean"]) == 1 for curve in panel["curves"].values())
-        (_dots if single else _lines)(axes, panel)
+        if single:
+            _dots(axes, panel)
+        else:
+            _lines(axes, panel, results.get("shade_seeds", False))
         axes.set_title(panel["title"])
     for axes in grid[len(panels) :]:
         axes.remove()
@@ -35,12 +38,16 @@ def figure(results: Mapping[str, Any]) -> Figure:
     return fig
 
 
-def _lines(axes: Axes, panel: Panel) -> None:
+def _lines(axes: Axes, panel: Panel, shade_seeds: bool) -> None:
+    """A band from two seeds often passes zero, so a page may shade the seeds' range instead."""
     for name, curve in panel["curves"].items():
         look, x = style(name), curve.get("k") or curve["x"]
         axes.plot(x, curve["mean"], marker=".", markersize=4, **look._asdict())
-        if "low" in curve:
-            axes.fill_between(x, curve["low"], curve["high"], color=look.color, alpha=0.16, lw=0)
+        ends = [curve[end] for end in ("low", "high") if end in curve]
+        if shade_seeds and "seeds_by_x" in curve:
+            ends = [extreme(curve["seeds_by_x"], 1) for extreme in (np.min, np.max)]
+        if ends:
+            axes.fill_between(x, ends[0], ends[1], color=look.color, alpha=0.16, lw=0)
         labels = curve.get("labels") or [f"{value:g}" for value in curve.get("values", ())]
         for label, *point in zip(labels, x, curve["mean"], strict=False):
             axes.annotate(label, tuple(point), (3, -7), color=look.color, size=6.5, **BESIDE)
