@@ -146,4 +146,4 @@ def _states(model: Any, *prompts: Any) -> Float[Array, "tasks layers tokens widt
 @jax.jit
 @jax.default_matmul_precision("highest")
 def _erased(model: Any, erasures: Erasure, *prompts: Any) -> Float[Array, "tasks q"]:
-    return in_parts(lambda prompt: erased(model, erasures, *prompt)[0], prompts, 32)
+    return in_parts(lambda prompt: erased(model, erasures, *prompt), prompts, 32)

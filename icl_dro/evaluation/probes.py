@@ -67,20 +67,15 @@ class Erasure(NamedTuple):
         return states - jnp.outer(states @ self.reader - self.level, self.direction)
 
 
-def erased(
-    trained: Any, erasures: Erasure, x: Inputs, y: Labels, x_query: Queries
-) -> tuple[Predictions, Float[Array, "layers k width"]]:
-    """The predictions when each layer's erasure acts on the context's tokens as they enter it, and
-    those tokens before it does.
-    """
+def erased(trained: Any, erasures: Erasure, x: Inputs, y: Labels, x_query: Queries) -> Predictions:
+    """Each layer's erasure acts on the context's tokens as they enter it."""
 
     def edit(erasure: Erasure, h: Array) -> Array:
         return h.at[: len(y)].set(erasure(h[: len(y)]))
 
     sequence = trained.model.layout.prompt(x, y, x_query, jnp.ones(len(y), bool))
     edits = jax.tree_util.Partial(edit, erasures)
-    answers, shown = trained.model.run(trained.params, sequence._replace(edits=edits))
-    return answers[len(y) :], shown["hidden"][:-1, : len(y)]
+    return trained.model.run(trained.params, sequence._replace(edits=edits))[0][len(y) :]
 
 
 def _covariance(h: np.ndarray) -> Float[np.ndarray, "width width"]:

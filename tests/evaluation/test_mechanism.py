@@ -35,17 +35,16 @@ def test_a_probe_is_least_squares_and_finds_nothing_after_an_erasure():
     assert explained(rng) > 0.3 * theirs.score(states, marked) > 0.1
 
 
-def test_an_erasure_acts_on_the_context_from_its_own_layer_on():
+def test_an_erasure_acts_on_the_context_in_its_own_layer():
     model, rng = Plain(3, 4).sized(Linear(2), 8), np.random.default_rng(0)
     trained = bind(model, {n: jnp.array(rng.normal(size=s) / 2) for n, s in model.shapes().items()})
-    prompt = [jnp.array(rng.normal(size=shape)) for shape in ((5, 2), (5,), (2, 2))]
-    nothing = Erasure(jnp.zeros((3, 4)), jnp.ones((3, 4)), jnp.zeros(3))
-    answers, states = erased(trained, nothing, *prompt)
-    np.testing.assert_allclose(answers, trained(*prompt), atol=1e-5)
-    second = nothing._replace(direction=nothing.direction.at[1].set(1))
-    changed, later = erased(trained, second, *prompt)
-    np.testing.assert_allclose(later[:2], states[:2], atol=1e-6)
-    assert min(abs(changed - answers).max(), abs(later[2] - states[2]).max()) > 0.01
+    x, y, x_query = (jnp.array(rng.normal(size=shape)) for shape in ((1, 2), (1,), (2, 2)))
+    hidden = trained.inspect(x, y, x_query)["hidden"]
+    # At this level, the one row has nothing to lose as it enters the second layer.
+    erasure = Erasure(np.ones(4, "f4"), np.ones(4, "f4"), np.asarray(hidden[1, 0].sum()))
+    answers = np.array([erased(trained, erasure.alone(n, 3), x, y, x_query) for n in range(3)])
+    changes = abs(answers - trained(x, y, x_query)[None]).max(1)
+    assert changes[1] < 1e-4 < min(changes[0], changes[2])
 
 
 def test_the_influence_of_a_label_grows_for_ridge_and_redescends_for_cauchy():
