@@ -15,6 +15,7 @@ Panel = Mapping[str, Any]
 BESIDE: dict[str, Any] = {"textcoords": "offset points"}
 FARTHEST_DOT = 50
 """As a multiple of the median dot."""
+LONGEST_TITLE = 46
 
 
 def figure(results: Mapping[str, Any]) -> Figure:
@@ -29,7 +30,8 @@ def figure(results: Mapping[str, Any]) -> Figure:
             _dots(axes, panel)
         else:
             _lines(axes, panel, results.get("shade_seeds", False))
-        axes.set_title(panel["title"])
+        crowded = max(map(len, panel["title"].split("\n"))) > LONGEST_TITLE
+        axes.set_title(panel["title"].replace(": ", ":\n") if crowded else panel["title"])
     for axes in grid[len(panels) :]:
         axes.remove()
     entries = {h.get_label(): h for axes in fig.axes for h in axes.get_legend_handles_labels()[0]}
