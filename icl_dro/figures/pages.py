@@ -32,7 +32,8 @@ PAGES: dict[str, dict[str, Any]] = {
         "title": "Linear functions, with faults and inputs that no model was trained on",
         "ylabel": "{metric} on clean queries, at the longest context",
     },
-    **{name: {"figure": "curves"} for name in ("moments", "sparse", "trees")},
+    **{name: {"figure": "curves"} for name in ("moments", "sparse")},
+    "trees": {"panel": _axes("{title}\n{standing}", "", _AT_THE_END)},
     "classification": {
         "title": "{task}, k = {longest}. {model}",
         "log_loss": _axes("{title}\n{standing}", "", "Log loss"),

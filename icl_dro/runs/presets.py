@@ -166,7 +166,9 @@ _MOMENTS = _BRIEF | {
 STUDY_BUDGETS: dict[str, dict[str, dict[str, Any]]] = {
     "large": {
         "linear": _BRIEF | {"eval.tasks": 12_800},
-        **dict.fromkeys(("rbf", "relu", "sparse", "trees"), _NEW_CLASS),
+        **dict.fromkeys(("rbf", "relu", "sparse"), _NEW_CLASS),
+        # Forests are slow to tune, so they are tuned and measured at the longest context alone.
+        "trees": _NEW_CLASS | {"eval.lengths": 1},
         **dict.fromkeys(("radius", "dropout"), _FURTHER),
         **dict.fromkeys(("moments", "attention"), _MOMENTS),
         "attack": {"eval.costly_tasks": 32, "eval.tuning_tasks": 32},
