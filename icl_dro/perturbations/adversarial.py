@@ -9,15 +9,16 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from icl_dro.core.episode import Lesson, joint
 from icl_dro.core.predictor import Loss, Predictor, Scalar, share_of, told
 from icl_dro.core.rules import require, whole
-from icl_dro.perturbations.attacks.budget import budget_of
+from icl_dro.perturbations.attacks.budget import Attack, Budget, Rows, budget_of
+from icl_dro.perturbations.attacks.pursuit import pursue
 from icl_dro.perturbations.attacks.search import Effort, error_of, search
 from icl_dro.perturbations.tvw import TVW
 
 PROPOSALS_PER_FOUR_STEPS = 6
 # With two radii, each task gets one of these shares of them: TV alone, W2 alone, or half of each.
 SHARES = ((1.0, 0.0), (1.0, 0.0), (0.0, 1.0), (0.0, 1.0), (0.5, 0.5))
-# Which of epsilon and rho are positive when a task draws its own, and how often.
-USED = {(0, 0): 0.07, (1, 0): 0.53, (0, 1): 0.28, (1, 1): 0.12}
+# Which of epsilon and rho are positive when a task draws its own.
+USED = ((0, 0), (1, 0), (0, 1), (1, 1))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,21 +51,25 @@ class Adversarial(TVW):
         share_key, search_key = jax.random.split(key)
         radii = jnp.array(self.radii) * self.shares(share_key)
         budget = budget_of(joint(lesson.x, lesson.y), lesson.mask, *radii)
-        error = error_of(
-            told(predict, *radii), lesson.x_query, lesson.target, loss, mask=lesson.mask
-        )
-        found = jax.lax.stop_gradient(
-            search(search_key, error, budget, lesson.x_query, self.effort)[0]
-        )
+        victim = told(predict, *radii)
+        found = jax.lax.stop_gradient(self.worst(search_key, victim, budget, lesson, loss))
         z, moving = budget.rows(found), jnp.maximum(lesson.mask.sum() - budget.replaceable, 1)
         moved = jnp.sqrt((found.moves**2).sum() / moving)
         return lesson._replace(
             x=z[:, :-1], y=z[:, -1], replaced=found.replaced, moved=moved, radii=radii
         )
 
+    def worst(
+        self, key: PRNGKeyArray, victim: Predictor, budget: Budget, lesson: Lesson, loss: Loss
+    ) -> Attack:
+        error = error_of(victim, lesson.x_query, lesson.target, loss, mask=lesson.mask)
+        return search(key, error, budget, lesson.x_query, self.effort)[0]
+
 
 class AnyRadii(Adversarial):
     """Each task is attacked at radii of its own, up to the given ones and mostly small."""
+
+    how_often = (0.07, 0.53, 0.28, 0.12)
 
     @property
     def effort(self) -> Effort:
@@ -73,7 +78,7 @@ class AnyRadii(Adversarial):
 
     def shares(self, key: PRNGKeyArray) -> Float[Array, " 2"]:
         kind_key, size_key = jax.random.split(key)
-        used = jax.random.choice(kind_key, jnp.array(list(USED)), p=jnp.array([*USED.values()]))
+        used = jax.random.choice(kind_key, jnp.array(USED), p=jnp.array(self.how_often))
         return used * jax.random.triangular(size_key, 0.0, 0.3, 1.1, (2,)).clip(max=1)
 
     def weight(self, lesson: Lesson) -> Scalar:
@@ -84,3 +89,26 @@ class AnyRadii(Adversarial):
         (epsilon, rho), (rows, dim) = lesson.radii, (lesson.mask.sum(), lesson.dims.sum())
         share = share_of(epsilon, rows) / jnp.maximum(rows, 1)
         return 1 + 1 / (rho**2 + (4 * share) ** 2 + 0.25 / jnp.maximum(rows - dim, 0.25))
+
+
+class Pursuing(AnyRadii):
+    """Its attack also changes which rows are replaced. That is the harder case, so it is commoner."""
+
+    how_often = (0.05, 0.72, 0.15, 0.08)
+
+    @property
+    def effort(self) -> Effort:
+        """For the ready-made attack that the pursuit starts from."""
+        return Effort(proposals=24, restarts=1, steps=0, search=0)
+
+    def worst(
+        self, key: PRNGKeyArray, victim: Predictor, budget: Budget, lesson: Lesson, loss: Loss
+    ) -> Attack:
+        error = error_of(victim, lesson.x_query, lesson.target, loss, mask=lesson.mask)
+
+        def misfit(z: Rows) -> Float[Array, " k"]:
+            return loss(victim(z[:, :-1], z[:, -1], lesson.x, mask=lesson.mask), lesson.y)
+
+        start_key, key = jax.random.split(key)
+        start = super().worst(start_key, victim, budget, lesson, loss)
+        return pursue(key, lambda a: error(budget.rows(a)), misfit, budget, start, self.attack_steps)

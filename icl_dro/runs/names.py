@@ -34,6 +34,7 @@ PERTURBATIONS = {
     "composed": "icl_dro.perturbations.composed:Composed",
     "adversarial": "icl_dro.perturbations.adversarial:Adversarial",
     "any_radii": "icl_dro.perturbations.adversarial:AnyRadii",
+    "pursuing": "icl_dro.perturbations.adversarial:Pursuing",
 }
 MODELS = {
     "plain": "icl_dro.models.plain:Plain",

@@ -84,11 +84,13 @@ def minimax(settings: Settings) -> Settings:
     first = minimax_start(settings)
     small, *_, whole = first.train.sizes.split(",")
     changes = {
-        "perturbation.attack_steps": 16,
+        "perturbation.name": "pursuing",
+        "perturbation.attack_steps": 50,
         "train.start_from": f"{settings.task.name}_minimax_start_solver",
-        "train.sizes": ",".join([small] * 5 + [whole]),
-        "train.learning_rate": first.train.learning_rate / 2,
-        "train.steps": 5 * settings.train.steps // 2,
+        "train.sizes": f"{small},{whole}",
+        "train.learning_rate": 0.8 * first.train.learning_rate,
+        "train.steps": 3 * settings.train.steps,
+        "train.checkpoint_every": 200,
     }
     return first.updated(changes)
 
