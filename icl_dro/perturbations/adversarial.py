@@ -92,7 +92,7 @@ class AnyRadii(Adversarial):
 
 
 class Pursuing(AnyRadii):
-    """Its attack also changes which rows are replaced. That is the harder case, so it is commoner."""
+    """Its attack also changes which rows are replaced. Most tasks get that harder case."""
 
     how_often = (0.05, 0.72, 0.15, 0.08)
 
@@ -111,4 +111,6 @@ class Pursuing(AnyRadii):
 
         start_key, key = jax.random.split(key)
         start = super().worst(start_key, victim, budget, lesson, loss)
-        return pursue(key, lambda a: error(budget.rows(a)), misfit, budget, start, self.attack_steps)
+        return pursue(
+            key, lambda a: error(budget.rows(a)), misfit, budget, start, self.attack_steps
+        )

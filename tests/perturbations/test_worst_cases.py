@@ -11,6 +11,7 @@ from jax.tree_util import Partial
 import icl_dro
 from icl_dro.perturbations.attacks.budget import Attack, budget_of
 from icl_dro.perturbations.attacks.pool import Pool
+from icl_dro.perturbations.attacks.pursuit import pursue
 from icl_dro.perturbations.attacks.relocation import relocate
 
 ROWS, REPLACED, BOX, TASKS = 16, 3, 6.0, 12
@@ -83,3 +84,23 @@ def test_relocation_alone_moves_bad_rows_to_the_places_that_count_most():
     best_allowed = order[-REPLACED - 1 : -1]
     assert set(np.flatnonzero(found.attacks.replaced)) == set(best_allowed)
     assert found.errors == pytest.approx(H[best_allowed].sum())
+
+
+def test_a_pursuit_moves_the_bad_rows_onto_those_that_resist_them():
+    """The mean label is raised most when the top of the box replaces the lowest labels."""
+    labels = np.where(np.arange(ROWS) < REPLACED, -5, 0.01 * Y[0]).astype("f4")
+    clean = jnp.stack([X[0, :, 0], labels], 1)
+    budget = budget_of(clean, jnp.ones(ROWS, bool), REPLACED / ROWS, 0.0, (-BOX, BOX))
+
+    def value(attack):
+        return budget.rows(attack)[:, -1].mean()
+
+    def reached(steps):
+        start = Attack(jnp.arange(ROWS) >= ROWS - REPLACED, 0 * clean + BOX, 0 * clean)
+        return value(pursue(jax.random.key(0), value, misfit, budget, start, steps))
+
+    def misfit(z):
+        return (z[:, -1].mean() - labels) ** 2
+
+    assert reached(20) == pytest.approx((REPLACED * BOX + labels[REPLACED:].sum()) / ROWS)
+    assert reached(10) < reached(20) - 0.5
