@@ -15,7 +15,7 @@ Panel = Mapping[str, Any]
 BESIDE: dict[str, Any] = {"textcoords": "offset points"}
 FARTHEST_DOT = 50
 """As a multiple of the median dot."""
-LONGEST_TITLE = 46
+LONGEST_TITLE = 40
 
 
 def figure(results: Mapping[str, Any]) -> Figure:
