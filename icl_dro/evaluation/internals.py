@@ -103,7 +103,7 @@ class Internals:
                 Erasure.fitted(states[:, layer], self.known.replaced, random).alone(layer, layers)
                 for random in generators
             ]
-            for layer in range(1, layers)
+            for layer in range(min(1, layers - 1), layers)
         }
 
     def _curves(self, models: Groups, score: Callable[..., Any], values: Any) -> dict[str, Any]:
