@@ -4,6 +4,7 @@ import itertools
 
 import cvxpy as cp
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy.optimize
@@ -299,7 +300,7 @@ def test_screened_kernel_ridge_and_mean_use_the_near_rows():
 
 @pytest.mark.parametrize("rows", [39, 80])
 def test_no_three_rows_touch_all_of_the_starts_for_many_slopes(rows):
-    starts = np.asarray(subsets._subsets(np.ones(rows, "f4"), 20, subsets.STARTS))
+    starts = np.asarray(subsets._subsets(jnp.ones(rows), 20, subsets.STARTS))
     triples = np.array(list(itertools.combinations(range(rows), 3)))
     assert (starts[:, triples].sum(2) == 0).sum(0).min() >= 3
     assert starts.sum(1).min() >= 18
