@@ -7,11 +7,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from icl_dro.core.episode import Lesson, joint
-from icl_dro.core.predictor import Loss, Predictor, Scalar, share_of, told
+from icl_dro.core.predictor import Loss, Predictor, Queries, Scalar, share_of, told
 from icl_dro.core.rules import require, whole
 from icl_dro.perturbations.attacks.budget import Attack, Budget, Rows, budget_of
-from icl_dro.perturbations.attacks.pursuit import pursue
-from icl_dro.perturbations.attacks.search import Effort, error_of, search
+from icl_dro.perturbations.attacks.pursuit import Misfit, pursue
+from icl_dro.perturbations.attacks.search import Effort, Error, error_of, search
 from icl_dro.perturbations.tvw import TVW
 
 PROPOSALS_PER_FOUR_STEPS = 6
@@ -52,7 +52,12 @@ class Adversarial(TVW):
         radii = jnp.array(self.radii) * self.shares(share_key)
         budget = budget_of(joint(lesson.x, lesson.y), lesson.mask, *radii)
         victim = told(predict, *radii)
-        found = jax.lax.stop_gradient(self.worst(search_key, victim, budget, lesson, loss))
+        error = error_of(victim, lesson.x_query, lesson.target, loss, mask=lesson.mask)
+
+        def misfit(z: Rows) -> Float[Array, " k"]:
+            return loss(victim(z[:, :-1], z[:, -1], lesson.x, mask=lesson.mask), lesson.y)
+
+        found = jax.lax.stop_gradient(self.worst(search_key, error, misfit, budget, lesson.x_query))
         z, moving = budget.rows(found), jnp.maximum(lesson.mask.sum() - budget.replaceable, 1)
         moved = jnp.sqrt((found.moves**2).sum() / moving)
         return lesson._replace(
@@ -60,10 +65,9 @@ class Adversarial(TVW):
         )
 
     def worst(
-        self, key: PRNGKeyArray, victim: Predictor, budget: Budget, lesson: Lesson, loss: Loss
+        self, key: PRNGKeyArray, error: Error, misfit: Misfit, budget: Budget, x_query: Queries
     ) -> Attack:
-        error = error_of(victim, lesson.x_query, lesson.target, loss, mask=lesson.mask)
-        return search(key, error, budget, lesson.x_query, self.effort)[0]
+        return search(key, error, budget, x_query, self.effort)[0]
 
 
 class AnyRadii(Adversarial):
@@ -102,15 +106,10 @@ class Pursuing(AnyRadii):
         return Effort(proposals=24, restarts=1, steps=0, search=0)
 
     def worst(
-        self, key: PRNGKeyArray, victim: Predictor, budget: Budget, lesson: Lesson, loss: Loss
+        self, key: PRNGKeyArray, error: Error, misfit: Misfit, budget: Budget, x_query: Queries
     ) -> Attack:
-        error = error_of(victim, lesson.x_query, lesson.target, loss, mask=lesson.mask)
-
-        def misfit(z: Rows) -> Float[Array, " k"]:
-            return loss(victim(z[:, :-1], z[:, -1], lesson.x, mask=lesson.mask), lesson.y)
-
         start_key, key = jax.random.split(key)
-        start = super().worst(start_key, victim, budget, lesson, loss)
+        start = super().worst(start_key, error, misfit, budget, x_query)
         return pursue(
             key, lambda a: error(budget.rows(a)), misfit, budget, start, self.attack_steps
         )

@@ -41,6 +41,7 @@ MODELS = {
     "gpt2": "icl_dro.models.gpt2:GPT2",
     "solver": "icl_dro.models.solver.model:Solver",
     "minimax": "icl_dro.models.solver.minimax:Minimax",
+    "group_minimax": "icl_dro.models.solver.minimax:GroupMinimax",
     "encoder": "icl_dro.models.encoder:Encoder",
 }
 # Tables are drawn whole, and the solver has a network of its own for their kernel.

@@ -49,7 +49,7 @@ def network(
     y: Labels,
     x_query: Queries,
     mask: Mask,
-    prepare: Callable[[State], State] = lambda state: state,
+    prepare: Callable[[Context, State], State] = lambda context, state: state,
 ) -> tuple[Predictions, dict[str, Array]]:
     """`spread` is the heads' sd of a new label, and no loss is put on it.
 
@@ -63,7 +63,8 @@ def network(
         doubt=blocks.readout("doubt", by_row, heads).T + jnp.log1p(context.y**2)[None] - 2,
         settings=jnp.asarray(blocks.array("settings", (heads, 1 + kernel.settings), 0.2)),
     )
-    state, hidden = blocks.through(functools.partial(_block, kernel, context), prepare(state))
+    block = functools.partial(_block, kernel, context)
+    state, hidden = blocks.through(block, prepare(context, state))
 
     level, _, settings, fit = state.solve(kernel, context)
     means, variances = kernel.predict(context.prepared, fit, settings, x_query)

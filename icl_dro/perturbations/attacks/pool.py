@@ -23,7 +23,7 @@ class Pool(NamedTuple):
     def joined(self, other: "Pool") -> "Pool":
         return jax.tree.map(lambda a, b: jnp.concatenate([a, b]), self, other)
 
-    def at(self, index: Array | slice | int) -> "Pool":
+    def at(self, index: Array | slice) -> "Pool":
         return jax.tree.map(lambda a: a[index], self)
 
     def best(self, count: int) -> "Pool":

@@ -30,7 +30,8 @@ def pursue(
         return silenced(budget, top.attacks, luck * misfit(budget.rows(top.attacks))), top
 
     rounds = max(1, steps // STEPS_PER_ROUND)
-    return jax.lax.scan(one_round, start, jax.random.split(key, rounds))[1].best(1).at(0).attacks
+    tops = jax.lax.scan(one_round, start, jax.random.split(key, rounds))[1]
+    return tops.at(tops.errors.argmax()).attacks
 
 
 def silenced(budget: Budget, attack: Attack, misfit: Float[Array, " k"]) -> Attack:
