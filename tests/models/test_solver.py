@@ -6,8 +6,10 @@ from sklearn.kernel_ridge import KernelRidge
 
 import icl_dro
 from icl_dro.baselines import kernel as classical
+from icl_dro.core.predictor import told
 from icl_dro.models import Solver
 from icl_dro.models.solver.kernels import KERNELS
+from icl_dro.models.solver.minimax import GroupMinimax
 from icl_dro.models.trained import bind
 
 RNG = np.random.default_rng(0)
@@ -20,12 +22,13 @@ COVARIANCES = {
 }
 
 
-def random_solver(kernel):
+def random_solver(kernel, kind=Solver):
     """Noise in every weight, so that none of the paths that start at zero is left out."""
-    model = Solver(2, 8, 2, 8, kernel=kernel, dim=4, rows=13)
+    model = kind(2, 8, 2, 8, kernel=kernel, dim=4, rows=13)
     shapes = jax.eval_shape(lambda: model.init(jax.random.key(0)))
     rng = np.random.default_rng(1)
-    return bind(model, {n: 0.15 * rng.normal(size=s.shape).astype("f4") for n, s in shapes.items()})
+    params = {n: 0.15 * rng.normal(size=s.shape).astype("f4") for n, s in shapes.items()}
+    return told(bind(model, params), 0.3, 0.0)
 
 
 @pytest.fixture(scope="module")
@@ -55,8 +58,12 @@ def test_a_head_is_weighted_kernel_ridge_with_exact_leave_one_out_residuals(name
     np.testing.assert_allclose(predictions, outside(np.ones(12, bool), QUERIES), atol=2e-3)
 
 
-def test_order_masked_rows_and_other_queries_have_no_effect():
-    predict, mask = random_solver("relu"), np.arange(12) % 4 > 0
+@pytest.mark.parametrize(
+    ("kernel", "kind", "kept"),
+    [("relu", Solver, 9), ("linear", GroupMinimax, 9), ("linear", GroupMinimax, 2)],
+)
+def test_order_masked_rows_and_other_queries_have_no_effect(kernel, kind, kept):
+    predict, mask = random_solver(kernel, kind), np.arange(12) * 5 % 12 < kept
     expected = predict(X[mask], Y[mask], QUERIES)
     assert abs(expected).min() > 1e-3
     rows, columns = RNG.permutation(12), RNG.permutation(4)
@@ -79,9 +86,12 @@ def hard_contexts(rows, dim):
     return [(x, y, np.arange(rows) < k) for k in lengths], rng.normal(size=(2, dim))
 
 
-@pytest.mark.parametrize("name", KERNELS)
-def test_outputs_and_gradients_stay_finite(name, trained):
-    predict, rows, dim = (trained, 400, 20) if name == "linear" else (random_solver(name), 130, 4)
+@pytest.mark.parametrize(
+    ("name", "kind"), [*((name, Solver) for name in KERNELS), ("linear", GroupMinimax)]
+)
+def test_outputs_and_gradients_stay_finite(name, kind, trained):
+    exported = (name, kind) == ("linear", Solver)
+    predict, rows, dim = (trained, 400, 20) if exported else (random_solver(name, kind), 130, 4)
     contexts, queries = hard_contexts(rows, dim)
     total = jax.jit(jax.value_and_grad(lambda f, x, y, m: f(x, y, queries, m).sum(), (0, 1, 2)))
     for x, y, mask in contexts:
