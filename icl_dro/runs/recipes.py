@@ -80,15 +80,15 @@ def minimax_start(settings: Settings) -> Settings:
 
 
 def minimax(settings: Settings) -> Settings:
-    """`minimax_start`, trained on against a longer attack, which finds its rarer failures."""
+    """`minimax_start`, trained on against a longer attack, whose bad rows hide one another."""
     first = minimax_start(settings)
     small, *_, whole = first.train.sizes.split(",")
     changes = {
+        "model.name": "group_minimax",
         "perturbation.name": "pursuing",
         "perturbation.attack_steps": 50,
         "train.start_from": f"{settings.task.name}_minimax_start_solver",
         "train.sizes": f"{small},{whole}",
-        "train.learning_rate": 0.8 * first.train.learning_rate,
         "train.steps": 3 * settings.train.steps,
         "train.checkpoint_every": 200,
     }
