@@ -55,6 +55,7 @@ STYLES = {
     "solver_adversarial_w_longer": _model("On W: 10 times the effort", "#1B7837"),
     "solver_minimax": _model("Minimax solver", "#5E3C99"),
     "screened_lts": Style("Screened LTS", "#8C510A", "-."),
+    "averaged_lts": Style("Averaged LTS", "#BF812D", ":"),
     "shrunk_ridge": Style("Shrunk ridge", "#8C510A"),
     "uncertified": Style("Ridge, no certificate", "#E69F00"),
     "median_ridge": Style("Partition median of ridge", "#0072B2", "-"),

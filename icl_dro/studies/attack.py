@@ -1,11 +1,13 @@
 """How do models and baselines fare against the worst context found, not a random one?"""
 
+import math
 from typing import Any
 
 import numpy as np
 
+from icl_dro.baselines.averaged import averaging_over
 from icl_dro.core.console import status_line
-from icl_dro.core.predictor import told
+from icl_dro.core.predictor import share_of, told
 from icl_dro.evaluation.bootstrap import Tally
 from icl_dro.evaluation.worst_case import Radii
 from icl_dro.runs.settings import Settings
@@ -18,6 +20,8 @@ MODELS = (MINIMAX, "solver_mixed", "model_tvw")
 BASELINES = ("zero", "ridge", "wassdro_joint", "huber", "cauchy", "screened", "lts", "mm")
 LONGER, LONGER_SHARE = 10, 4
 """An attack of so many times the effort is run on one task in so many."""
+MOST_SETS = 10_000
+"""Averaged LTS is left out where there are more ways to choose the replaced rows."""
 
 
 def plan(base: Settings, seeds: int) -> dict[str, Settings]:
@@ -35,6 +39,9 @@ def measure(bench: Bench) -> dict[str, Any]:
 
 def _panel(attacked: Attacked, radii: Radii) -> dict[str, Any]:
     bench, baselines = attacked.bench, attacked.baselines(BASELINES, radii)
+    rows = attacked.about["longest"]
+    if (replaced := int(share_of(radii[0], rows))) and math.comb(rows, replaced) <= MOST_SETS:
+        baselines["averaged_lts"] = averaging_over(replaced)
 
     def worst(name: str, tasks: int, longer: int) -> dict[str, Any]:
         announce(f"{name}, at {longer} times the effort" if longer > 1 else name)
