@@ -1,4 +1,4 @@
-"""An average over every way to trim a few rows. Where LTS picks one of two rival fits, it hedges."""
+"""An average over every way to trim a few rows. It hedges where LTS picks one of two fits."""
 
 import itertools
 
