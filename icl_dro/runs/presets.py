@@ -121,6 +121,26 @@ PRESETS: dict[str, dict[str, Any]] = {
         "train.steps": 200,
         "train.checkpoint_every": 50,
     },
+    # The paper's model, dropout included, with a recipe that one CPU core can afford.
+    "full_gpt2": _FAST_RECIPE
+    | _PAPER_SIZE
+    | {
+        "model.name": "gpt2",
+        "model.heads": 8,
+        "model.dropout": 0.1,
+        "curriculum.fraction": 0.25,
+        "curriculum.first_dim_share": 0.2,
+        "train.length_power": 3.0,
+        "train.learning_rate": 3e-3,
+        "train.momentum": 0.95,
+        "train.weight_decay": 0.03,
+        "train.warmup_steps": 100,
+        "train.steps": 9000,
+        "train.checkpoint_every": 50,
+        "eval.tasks": 4096,
+        "eval.lengths": 10,
+        "eval.every": 1000,
+    },
     "paper": _PAPER_SIZE
     | {"model.dropout": 0.1, "train.checkpoint_every": 10_000, "eval.every": 10_000},
 }
