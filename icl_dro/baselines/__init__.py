@@ -9,6 +9,7 @@ from icl_dro.baselines import (
     bisquare,
     fitted_network,
     kernel,
+    leave_one_out,
     linear,
     nietert,
     regularised,
@@ -17,6 +18,7 @@ from icl_dro.baselines import (
     trimmed,
 )
 from icl_dro.baselines.baseline import Baseline
+from icl_dro.baselines.offset import pulled_ridge
 
 _for_relu = functools.partial(functools.partial, kernel=kernel.arc_cosine)
 
@@ -30,6 +32,9 @@ wassdro_joint = Baseline(regularised.wassdro_joint)
 huber = Baseline(reweighted.huber)
 cauchy = Baseline(reweighted.cauchy)
 screened = Baseline(screening.screened)
+pulled = Baseline(pulled_ridge)
+read_out = Baseline(pulled_ridge, terms=16)
+leave_one_out_em = Baseline(leave_one_out.leave_one_out_em)
 lts = Baseline(trimmed.least_trimmed_squares, costly=True)
 mm = Baseline(bisquare.mm, costly=True)
 outlier_wdro = Baseline(nietert.outlier_wdro, costly=True)

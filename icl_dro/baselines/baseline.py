@@ -30,10 +30,13 @@ class Baseline:
     """Whether it is measured on fewer tasks and context lengths."""
     fixed: tuple[tuple[str, float], ...] = ()
     """Settings that take the given value and are not tuned."""
+    terms: int = 0
+    """If positive, `predict` is linear in this many `coefficients`, which tuning fits last."""
 
     def __post_init__(self) -> None:
         if isinstance(inner := self.predict, Baseline):
             object.__setattr__(self, "fixed", (*inner.fixed, *self.fixed))
+            object.__setattr__(self, "terms", self.terms or inner.terms)
             object.__setattr__(self, "predict", inner.predict)
         object.__setattr__(self, "__signature__", inspect.signature(self.predict))
 
@@ -44,11 +47,6 @@ class Baseline:
         if given.get("mask") is not None:
             given["mask"] = jnp.asarray(given["mask"], bool)
         return self.predict(**(dict(self.fixed) | given))
-
-    @property
-    def rival(self) -> bool:
-        """False for an oracle, and for a reference that is told the law of the data."""
-        return not (self.oracle or getattr(self.predict, "reference", False))
 
     def defaults(self) -> dict[str, float]:
         parameters = inspect.signature(self).parameters.values()

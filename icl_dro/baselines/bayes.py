@@ -57,7 +57,6 @@ class Gibbs:
     Those few tasks add a third to the mean error.
     """
     rounds: int = 6
-    reference = True
 
     def __call__(
         self, x: Inputs, y: Labels, x_query: Queries, mask: Mask | None = None

@@ -107,7 +107,7 @@ def evaluate(
                     differences[model][name] = extent | tally.band(model, minus=name)
                     ratios[model][name] = extent | tally.ratio(model, name)
 
-    rivals = [name for name, b in baselines.items() if b.rival and name in ratios[models[0]]]
+    rivals = [name for name, b in baselines.items() if not b.oracle and name in ratios[models[0]]]
     best = max(
         rivals, key=lambda name: np.nan_to_num(ratios[models[0]][name]["mean"][-1]), default=None
     )
@@ -119,14 +119,16 @@ def evaluate(
 def _measure(
     scorer: Scorer, groups: Mapping[str, list[Method]], lengths: Lengths, tasks: int, seed: int
 ) -> tuple[Tally, dict[str, Any]]:
-    """All the errors; and at the longest context, those on clean and on replaced queries apart."""
+    """All the errors; and at the longest context, the worst, and each kind of query's."""
     whole, kinds = Tally(), {"clean_queries": Tally(), "replaced_queries": Tally()}
+    worst = dict.fromkeys(groups, -np.inf)
     for batch in scorer.batches(seed, Stream.EVALUATION, tasks):
         errors = {
             name: np.stack([scorer.errors(method, batch, lengths) for method in group])
             for name, group in groups.items()
         }
         whole.add(errors)
+        worst = {name: np.maximum(worst[name], errors[name][..., -1].max()) for name in groups}
         replaced = np.asarray(batch.replaced)[:, lengths[-1]]
         for tally, chosen in zip(kinds.values(), (~replaced, replaced), strict=True):
             tally.add({name: values[:, chosen, -1:] for name, values in errors.items()})
@@ -134,4 +136,5 @@ def _measure(
         if not np.isfinite(whole.band(name)["mean"]).all():
             warnings.warn(f"{name} has an error that is not finite on some tasks", stacklevel=3)
     seen = {kind: tally for kind, tally in kinds.items() if tally.tasks}
-    return whole, {n: {k: t.band(n) | {"tasks": t.tasks} for k, t in seen.items()} for n in groups}
+    by_kind = {n: {k: t.band(n) | {"tasks": t.tasks} for k, t in seen.items()} for n in groups}
+    return whole, {name: by_kind[name] | {"worst": float(worst[name])} for name in groups}

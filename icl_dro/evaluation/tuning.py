@@ -13,18 +13,21 @@ from jax.tree_util import Partial
 from jaxtyping import Array, Bool, Float
 
 from icl_dro.baselines.baseline import Baseline, Fine
+from icl_dro.core.episode import Episode
 from icl_dro.core.keys import Stream
 from icl_dro.core.memory import remembered
-from icl_dro.core.predictor import Predictor, as_predictor
+from icl_dro.core.predictor import Predictor, as_predictor, in_parts
 from icl_dro.evaluation.protocol import Protocol
-from icl_dro.evaluation.scoring import Method, Scorer
+from icl_dro.evaluation.scoring import Lengths, Method, Scorer
 
-Table = dict[str, Float[np.ndarray, " rows"]]
-Values = dict[str, Float[np.ndarray, " searches"]]
+Table = dict[str, Float[np.ndarray, "rows ..."]]
+Values = dict[str, Float[np.ndarray, "searches ..."]]
 
 # Together these reach 150 times the default either way, in steps of about 30%.
 SEARCH_FACTORS = (8.0, 4.0, 2.2, 1.6, 1.3)
 FINE_POWER = 0.025
+FITTING_FACTOR = 4
+"""Coefficients are fitted on this many times the tasks that settings are searched on."""
 
 
 def best_settings(
@@ -41,17 +44,20 @@ def best_settings(
     batches = functools.cache(lambda: list(scorer.batches(protocol.seed, Stream.TUNING, tasks)))
 
     def as_table(values: Values) -> Table:
-        return {n: np.interp(np.arange(problem.rows), lengths, v) for n, v in values.items()}
+        spread = functools.partial(np.interp, np.arange(problem.rows), lengths)
+        return {name: np.apply_along_axis(spread, 0, v) for name, v in values.items()}
 
     def mean_error(values: Values) -> np.ndarray:
         method = with_settings(baseline, as_table(values))
         errors = [scorer.errors(method, batch, lengths, pooled=True) for batch in batches()]
         return np.nan_to_num(np.concatenate(errors).mean(0), nan=np.inf)
 
-    def search() -> dict[str, list[float]]:
-        return {
-            n: v.tolist() for n, v in pattern_search(baseline, mean_error, len(lengths)).items()
-        }
+    def search() -> dict[str, list]:
+        values = pattern_search(baseline, mean_error, len(lengths))
+        if baseline.terms:
+            episodes = scorer.episodes(protocol.seed, Stream.TUNING, FITTING_FACTOR * tasks)
+            values["coefficients"] = _least_squares(baseline, as_table(values), episodes, lengths)
+        return {name: value.tolist() for name, value in values.items()}
 
     if cache is None:
         return as_table({name: np.array(values) for name, values in search().items()})
@@ -60,8 +66,36 @@ def best_settings(
     one_task = functools.partial(scorer.score, baseline.oracle, True, (first.predictor, lengths))
     program = jax.jit(lambda key: one_task(problem.episode(key))).lower(jax.random.key(0)).as_text()
     fine = [name for name, value in baseline.defaults().items() if isinstance(value, Fine)]
-    key = [program, baseline.fixed, fine, tasks, protocol.seed, SEARCH_FACTORS, FINE_POWER]
+    key = [
+        program,
+        baseline.fixed,
+        baseline.terms,
+        fine,
+        tasks,
+        protocol.seed,
+        SEARCH_FACTORS,
+        FINE_POWER,
+    ]
     return as_table({n: np.array(v) for n, v in remembered(Path(cache), key, search).items()})
+
+
+def _least_squares(
+    baseline: Baseline, table: Table, episodes: Episode, lengths: Lengths
+) -> Float[np.ndarray, "lengths terms"]:
+    """At each length, the coefficients with the least squared error on the rows that follow."""
+    identity = {"coefficients": np.eye(baseline.terms)[None]}
+    terms_of, fitted = with_settings(baseline, table | identity).predictor, []
+
+    @jax.jit
+    @jax.default_matmul_precision("highest")
+    def terms(x: Array, y: Array, mask: Array) -> Array:
+        return in_parts(lambda rows: terms_of(*rows, rows[0], mask=mask), (x, y), 64)
+
+    for k in lengths:
+        found = terms(episodes.x, episodes.y, np.arange(episodes.y.shape[1]) < k)[:, k:]
+        design = np.asarray(found, float).reshape(-1, baseline.terms)
+        fitted.append(np.linalg.lstsq(design, episodes.target[:, k:].ravel(), rcond=1e-6)[0])
+    return np.array(fitted)
 
 
 def pattern_search(

@@ -33,6 +33,11 @@ def _model(label: str, color: str) -> Style:
 # Transformers are solid and thick, baselines dashed, and references dotted.
 STYLES = {
     "transformer": _model("Transformer", "#0072B2"),
+    "equivariant": _model("Equivariant transformer", "#004C8C"),
+    "equivariant_tv": _model("Equivariant, trained on TV", "#004C8C"),
+    "equivariant_w": _model("Equivariant, trained on W", "#009E73"),
+    "equivariant_tvw": _model("Equivariant, trained on TVW", "#D55E00"),
+    "plain": _model("Plain transformer", "#56B4E9"),
     "model_tv": _model("Transformer, trained on TV", "#0072B2"),
     "model_w": _model("Transformer, trained on W", "#009E73"),
     "model_tvw": _model("Transformer, trained on TVW", "#D55E00"),
@@ -107,6 +112,9 @@ STYLES = {
     "huber": Style("Huber", "#56B4E9"),
     "cauchy": Style("Cauchy", "#CC79A7"),
     "screened": Style("Screened", "#B2182B", "--", 1.5),
+    "pulled": Style("Pulled ridge", "#6699CC", "-."),
+    "read_out": Style("Fitted read-out", "#332288", "-."),
+    "leave_one_out_em": Style("Leave-one-out EM", "#44AA99", "-."),
     "lts": Style("LTS", "#882255"),
     "mm": Style("MM", "#117733"),
     "outlier_wdro": Style("Outlier-robust WDRO", "#C9B400"),

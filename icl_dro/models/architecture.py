@@ -50,6 +50,8 @@ class Architecture:
     standardises: ClassVar[bool] = False
     takes_radii: ClassVar[bool] = False
     """If so, it finds epsilon and rho among its weights, under `RADII`."""
+    examples_per_cpu_pass: ClassVar[int] = 2**31
+    """The most examples whose activations should be in a CPU's caches at once."""
     recipe: ClassVar[Mapping[str, Any]] = {"queries": 8}
     """How `train` departs from its usual recipe for this model."""
 

@@ -14,10 +14,10 @@ from icl_dro.core.predictor import Inputs, Labels
 from icl_dro.core.rules import one_of, require
 from icl_dro.models import tokens
 from icl_dro.models.architecture import Errors, Params
+from icl_dro.models.balance import balanced
 from icl_dro.models.layers import fan_in_normal
 from icl_dro.models.transformer import Transformer
 
-USUAL_ERROR, LEAST_EXPECTED_ERROR, DOUBT_WEIGHT = 0.03, 0.003, 0.02
 LEAST_STRETCH, MOST_STRETCH = 1.2, 2.0
 
 
@@ -79,9 +79,7 @@ class Plain(Transformer):
     ) -> tuple[Float[Array, ""], Float[Array, ""]]:
         """One context length is drawn, and every row, in the context or not, predicts its target.
 
-        A few hard tasks would drown the gradient, so each error is divided by a power of the error
-        that the model expects there, which it learns beside the prediction. That weight depends on
-        the prompt alone, so the best prediction stays the same.
+        Beside each prediction the model learns the error to expect, which `balanced` uses.
         """
         if self.causal:
             return super().learn_rows(params, episode, errors_of, recipe, key)
@@ -92,12 +90,8 @@ class Plain(Transformer):
         sequence = tokens.Together().rows(x_scale * episode.x, y_scale * episode.y, known)
         predictions, shown = self.run(params, sequence, key)
         doubt = jnp.dot(shown["hidden"][-1], params["doubt/kernel"])[:, 0] + params["doubt/bias"]
-        expected = LEAST_EXPECTED_ERROR + jnp.exp(jnp.minimum(doubt, 5))
-
-        errors, fixed = errors_of(predictions / y_scale), jax.lax.stop_gradient
-        misjudged = jnp.log(expected) + 2 * jnp.sqrt(fixed(abs(errors)) / expected + 1e-9)
-        weights = fixed(USUAL_ERROR / expected) ** recipe.balance / USUAL_ERROR**0.5
-        loss = (weights * errors + DOUBT_WEIGHT * misjudged).mean(where=rows)
+        errors = errors_of(predictions / y_scale)
+        loss = balanced(errors, doubt, recipe.balance).mean(where=rows)
         return loss, errors.mean(where=rows & ~known)
 
 

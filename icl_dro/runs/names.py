@@ -37,6 +37,7 @@ PERTURBATIONS = {
     "pursuing": "icl_dro.perturbations.adversarial:Pursuing",
 }
 MODELS = {
+    "equivariant": "icl_dro.models.equivariant.model:Equivariant",
     "plain": "icl_dro.models.plain:Plain",
     "gpt2": "icl_dro.models.gpt2:GPT2",
     "solver": "icl_dro.models.solver.model:Solver",

@@ -3,8 +3,9 @@
 import dataclasses
 import math
 
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Int
+from jaxtyping import Array, Int, PRNGKeyArray
 
 from icl_dro.core.episode import Stage
 from icl_dro.core.rules import POSITIVE, UP_TO_ONE, require
@@ -20,10 +21,12 @@ class Curriculum:
     first_alpha: float = 20.0
     keep_variance: bool = False
     """Whether y varies as much while dimensions are masked as it will later."""
+    smaller_share: float = 0.0
+    """The share of episodes, all through training, that have a random smaller d."""
 
     def __post_init__(self) -> None:
         shares = dict.fromkeys(("fraction", "first_dim_share", "first_rows_share"), UP_TO_ONE)
-        require(self, "curriculum.", first_alpha=POSITIVE, **shares)
+        require(self, "curriculum.", first_alpha=POSITIVE, smaller_share=UP_TO_ONE, **shares)
 
     def stage(self, step: Int[Array, ""], steps: int, final: Stage, spare_rows: int = 0) -> Stage:
         """The `spare_rows`, which training adds as queries, are there from the start."""
@@ -39,3 +42,11 @@ class Curriculum:
         alpha = final.alpha + remaining * (self.first_alpha - final.alpha)
         gain = jnp.sqrt(len(dims) / dims.sum()) if self.keep_variance else 1.0
         return Stage(dims, grow(final.rows, first_rows + spare_rows), alpha, gain)
+
+    def sometimes_smaller(self, key: PRNGKeyArray, stage: Stage) -> Stage:
+        """In `smaller_share` of the episodes, d is log-uniform from 1 to the stage's."""
+        if not self.smaller_share:
+            return stage
+        chance, size = jax.random.uniform(jax.random.fold_in(key, 7), (2,))
+        most = jnp.where(chance < self.smaller_share, stage.dims.sum() ** size, jnp.inf)
+        return stage._replace(dims=stage.dims & (jnp.arange(1, len(stage.dims) + 1) <= most))

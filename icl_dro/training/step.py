@@ -115,8 +115,9 @@ class Trainer:
 
         def sample(seed: Array, step: Array, example: Array) -> Episode:
             final, spare_rows = drawn.final_stage(), drawn.rows - problem.rows
+            key = Stream.TRAINING.key(seed, step, example)
             stage = self.curriculum.stage(step, self.recipe.steps, final, spare_rows)
-            return drawn.episode(Stream.TRAINING.key(seed, step, example), stage)
+            return drawn.episode(key, self.curriculum.sometimes_smaller(key, stage))
 
         return jax.vmap(jax.vmap(sample, (None, None, 0)), (None, 0, None))
 
@@ -187,7 +188,8 @@ class Trainer:
             return jax.tree.map(lambda a: a.mean(0), jax.vmap(clipped)(episodes, keys))
 
         # A CPU takes a large model's batch in parts, whose activations stay nearer to its caches.
-        needed = devices.on_cpu() * self.flops_per_step / jax.device_count() / FLOPS_PER_CPU_PASS
+        by_flops = self.flops_per_step / jax.device_count() / FLOPS_PER_CPU_PASS
+        needed = devices.on_cpu() * max(by_flops, len(keys) / model.examples_per_cpu_pass)
         parts = next(
             (n for n in range(1, len(keys)) if n >= needed and len(keys) % n == 0), len(keys)
         )

@@ -1,0 +1,1 @@
+"""A transformer whose weights are shared over the columns."""
