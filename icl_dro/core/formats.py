@@ -10,7 +10,7 @@ from typing import Any
 
 from icl_dro.core.errors import UsageError
 
-VERSIONS = {"run": 2, "checkpoint": 2, "export": 2, "results": 2}
+VERSIONS = {"run": 3, "checkpoint": 3, "export": 3, "results": 3}
 
 
 def stamp(kind: str, document: Mapping[str, Any]) -> dict[str, Any]:

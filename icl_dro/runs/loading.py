@@ -49,13 +49,14 @@ def first_folder(settings: Settings, runs: Path) -> Path | None:
     return folder
 
 
-def first_weights(asked: Snapshot, runs: Path) -> Params | None:
+def first_weights(asked: Snapshot, runs: Path) -> tuple[Params | None, str]:
+    """The weights that a run starts from, and the hash of the stored ones that they come from."""
     if (folder := first_folder(asked.settings, runs)) is None:
-        return None
+        return None, ""
     source = read_snapshot(folder, asked.own)
     if not source.finished:
         raise UsageError(f"train.start_from names {folder}, whose training has not finished")
     params = asked.model.grown_from(source.model, source.params)
     if not exports.fits(params, asked.model):
         raise UsageError(f"train.start_from names {folder}, a model of another shape")
-    return params
+    return params, source.digest

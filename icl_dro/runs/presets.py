@@ -47,6 +47,30 @@ _NARROW_GPT2 = (
 )
 
 PRESETS: dict[str, dict[str, Any]] = {
+    "equivariant": _FAST_RECIPE
+    | _PAPER_SIZE
+    | {
+        "model.name": "equivariant",
+        "model.layers": 8,
+        "model.width": 32,
+        "model.hidden": 32,
+        "curriculum.fraction": 0.0,
+        "curriculum.keep_variance": False,
+        "curriculum.smaller_share": 0.1,
+        "train.batch_size": 16,
+        "train.learning_rate": 7e-3,
+        "train.warmup_steps": 30,
+        "train.decay_fraction": 0.7,
+        "train.weight_decay": 0.02,
+        "train.clip_each": 1.0,
+        "train.length_power": 4.0,
+        "train.extra_rows": 8,
+        "train.balance": 0.75,
+        "train.stretched": 0.1,
+        "train.steps": 6000,
+        "eval.lengths": 8,
+        "eval.every": 2000,
+    },
     "small": _FAST_RECIPE
     | {
         "model.context": "full",

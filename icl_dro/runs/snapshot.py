@@ -1,10 +1,12 @@
 """A model at one moment of its training: what checkpoints and exports both hold."""
 
 import dataclasses
+import hashlib
 from collections.abc import Mapping
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 
 from icl_dro.models.architecture import Architecture, Params
 from icl_dro.models.trained import bind
@@ -36,6 +38,14 @@ class Snapshot:
     def describe(self) -> dict[str, Any]:
         records = {"prior": vars(self.prior), "training": vars(self.progress)}
         return {"config": self.settings.to_dict(), **records}
+
+    @property
+    def digest(self) -> str:
+        """A hash of the weights' names and float32 values, however they are stored."""
+        parts = (
+            n.encode() + np.asarray(a, "<f4").tobytes() for n, a in sorted(self.params.items())
+        )
+        return hashlib.sha256(b"".join(parts)).hexdigest()
 
     @property
     def finished(self) -> bool:

@@ -13,6 +13,7 @@ import jax
 
 from icl_dro.baselines import Baseline
 from icl_dro.core import devices
+from icl_dro.core.provenance import provenance
 from icl_dro.models.flax_module import FlaxModule, as_architecture
 from icl_dro.perturbations import Perturbation, TotalVariation, Wasserstein
 from icl_dro.problem import Problem
@@ -25,7 +26,7 @@ from icl_dro.runs.prior import Prior
 from icl_dro.runs.settings import Settings
 from icl_dro.runs.snapshot import Snapshot
 from icl_dro.training import signals
-from icl_dro.training.loop import Loop
+from icl_dro.training.loop import Loop, Progress
 from icl_dro.training.step import Trainer
 
 
@@ -53,7 +54,7 @@ def train(
     run = Run(trainer, Snapshot(settings, Prior.of(trainer), own=sized))
     if workdir is None:
         loop = Loop(
-            trainer, seed, trainer.initial_state(seed, first_weights(run.asked, layout.RUNS))
+            trainer, seed, trainer.initial_state(seed, first_weights(run.asked, layout.RUNS)[0])
         )
         loop.run()
         return dataclasses.replace(run.asked, params=jax.device_get(loop.state.params)).predictor()
@@ -99,16 +100,17 @@ class Run:
             progress = dataclasses.replace(carry_on.progress, optimizer_restarts=restarts)
             journal.save(state := self.trainer.initial_state(seed, carry_on.params), progress)
         elif journal.latest is None:
-            params, progress = (
-                first_weights(self.asked, journal.workdir.parent),
-                self.asked.progress,
-            )
+            params, digest = first_weights(self.asked, journal.workdir.parent)
+            progress = Progress(started_from=digest)
             state = self.trainer.initial_state(seed, params)
         else:
             state, progress = journal.checkpoints.restore(self.trainer.initial_state(seed))
         journal.open(progress.step)
         loop = Loop(self.trainer, seed, state, progress, journal)
         if progress.step < self.trainer.recipe.steps:
+            origin = {n: v for n, v in provenance().items() if n in _ORIGIN}
+            commands = (*progress.commands, {"step": progress.step, **origin})
+            loop.progress = dataclasses.replace(progress, commands=commands)
             with signals.noted() as received:
                 loop.run(
                     received, deadline, journal.workdir / layout.TENSORBOARD if profile else None
@@ -148,4 +150,5 @@ def _described(problem: Problem, model: Any, stock: Settings) -> dict[str, Any]:
     return fields
 
 
+_ORIGIN = ("command", "commit", "hardware")
 _NOT_OPTIONS = ("inputs", "dim", "rows", "labelled", "bfloat16", "name", "parent")

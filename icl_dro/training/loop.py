@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -32,6 +33,10 @@ class Progress:
     """The step, the seconds and the error at each evaluation during training."""
     optimizer_restarts: tuple[int, ...] = ()
     """The steps at which training carried on from an export, which holds no optimiser state."""
+    commands: tuple[dict[str, Any], ...] = ()
+    """The first step, the commit, the command and the hardware of each process that trained."""
+    started_from: str = ""
+    """The hash of the weights that `train.start_from` named."""
 
 
 class Journal:
