@@ -1,8 +1,6 @@
 """Linear regression under the TV perturbation.
 
-    python -m icl_dro.main --config=configs/tv.py[:quick|:large|:solver|:paper]
-
-`small` takes about four minutes on two cores. `docs/reproduction.md` has the errors to expect.
+python -m icl_dro.main --config=configs/tv.py[:small|:quick|:large|:solver|:paper]
 """
 
 from ml_collections import ConfigDict
@@ -10,5 +8,8 @@ from ml_collections import ConfigDict
 from icl_dro import config
 
 
-def get_config(preset: str = "small") -> ConfigDict:
-    return config.experiment(preset, epsilon=0.1)
+def get_config(preset: str = "equivariant") -> ConfigDict:
+    run = config.experiment(preset, epsilon=0.1)
+    if preset == "equivariant":
+        run.train.steps = 8000
+    return run

@@ -1,0 +1,15 @@
+"""Sparse linear functions under the TV perturbation.
+
+python -m icl_dro.main --config=configs/sparse.py[:small|:quick|:large|:solver|:paper]
+"""
+
+from ml_collections import ConfigDict
+
+from icl_dro import config
+
+
+def get_config(preset: str = "equivariant") -> ConfigDict:
+    run = config.experiment(preset, task="sparse", epsilon=0.1)
+    if preset == "equivariant":
+        run.train.steps = 8000
+    return run
