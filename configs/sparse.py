@@ -10,6 +10,4 @@ from icl_dro import config
 
 def get_config(preset: str = "equivariant") -> ConfigDict:
     run = config.experiment(preset, task="sparse", epsilon=0.1)
-    if preset == "equivariant":
-        run.train.steps = 8000
     return run

@@ -11,6 +11,6 @@ from icl_dro import config
 def get_config(preset: str = "equivariant") -> ConfigDict:
     run = config.experiment(preset, task="trees", epsilon=0.1)
     if preset == "equivariant":
-        run.train.steps, run.train.balance = 8000, 0.25
+        run.train.balance = 0.25
     run.eval.lengths = 1
     return run

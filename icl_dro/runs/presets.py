@@ -67,7 +67,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "train.extra_rows": 8,
         "train.balance": 0.75,
         "train.stretched": 0.1,
-        "train.steps": 6000,
+        "train.steps": 8000,
         "eval.lengths": 8,
         "eval.every": 2000,
     },
