@@ -16,6 +16,7 @@ from icl_dro.core import devices, formats
 from icl_dro.core.provenance import provenance
 
 PARTS = (
+    "sooner",
     "quality",
     "step",
     "data",

@@ -55,3 +55,9 @@ class Trainer:
         )
         self.state, report = self._program(self.state, call)
         return report
+
+    def finish(self) -> object:
+        """All the steps that are left."""
+        while left := self.settings.train.steps - self.step:
+            self.advance(min(left, self.block))
+        return self.state

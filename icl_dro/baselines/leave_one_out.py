@@ -13,7 +13,7 @@ from icl_dro.baselines.reweighted import cauchy_trust
 from icl_dro.core.linalg import inverse
 from icl_dro.core.predictor import Inputs, Labels, Mask, Predictions, Queries, Scalar, clear_masked
 
-CAUCHY_ROUNDS, ROUNDS = 8, 16
+CAUCHY_ROUNDS, ROUNDS = 8, 20
 
 
 def leave_one_out_em(
@@ -24,17 +24,21 @@ def leave_one_out_em(
     variance: Scalar = 0.25,
     odds: Scalar = 0.11,
     penalty: Scalar = 0.25,
+    first_penalty: Scalar = 10.0,
+    scale: Scalar = 1.0,
 ) -> Predictions:
     """Ridge, with each row weighted by the probability that its label is clean.
 
     A clean label is the others' prediction plus noise of this `variance`. A wrong one, which has
-    these prior `odds`, is N(0, |x|^2 + variance). The weights start from Cauchy regression's.
+    these prior `odds`, is N(0, |x|^2 + variance). The weights start from those of
+    Cauchy regression at this `scale`, whose first fit is too stiff to follow the wrong labels.
     """
     x, y, kept = clear_masked(x, y, mask)
     wrong = _log_normal(y, (x**2).sum(1) + variance) + jnp.log(odds)
 
-    def reweight(_: Array, trust: Labels) -> Labels:
-        return kept * cauchy_trust(y - x @ weighted_ridge(x, y, trust, penalty), 1.0)
+    def reweight(done: Array, trust: Labels) -> Labels:
+        w = weighted_ridge(x, y, trust, jnp.where(done == 0, first_penalty, penalty))
+        return kept * cauchy_trust(y - x @ w, scale)
 
     def judge(_: Array, trust: Labels) -> Labels:
         spread = x @ inverse((x.T * trust[None]) @ x + penalty * jnp.eye(x.shape[1]))

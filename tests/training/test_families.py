@@ -48,7 +48,7 @@ def test_adversarial_training_starts_from_weights_and_spends_its_budget(
 ):
     changes = {"train.start_from": str(finished_run), "perturbation.epsilon": 0.3}
     settings = recipes.adversarial(tiny).updated(BRIEF | changes | {"perturbation.attack_steps": 1})
-    start = first_weights(without_prior(settings), tmp_path)
+    start, _ = first_weights(without_prior(settings), tmp_path)
     np.testing.assert_equal(start, read_snapshot(finished_run).params)
     with pytest.raises(UsageError, match="a model of another shape"):
         first_weights(without_prior(settings.updated({"model.layers": 2})), tmp_path)
