@@ -16,7 +16,8 @@ from scipy.stats import binomtest
 from icl_dro import InContextRegressor
 from icl_dro.core import formats
 from icl_dro.core.provenance import provenance
-from icl_dro.runs import build, exports
+from icl_dro.runs import build
+from icl_dro.runs.store import exports
 from icl_dro.tabular.contexts import PRETRAINED
 
 TABLES_BY_ROWS = {20: 300, 150: 40, 512: 12, 513: 12, 5000: 3}

@@ -8,12 +8,13 @@ import numpy as np
 from jaxtyping import Array
 
 from benchmarks.step import matrix_product_flops
-from benchmarks.timing import Trainer, seconds, stock
+from benchmarks.timing import Trainer, seconds
 from icl_dro.core import devices
+from icl_dro.runs import stock
 
 
 def measure() -> dict[str, Any]:
-    settings = stock("large", "w")
+    settings = stock.settings("w:large")
     trainer = Trainer(settings, first_step=settings.train.steps // 2)
     sample = trainer.parts.sampler(trainer.parts.problem)
 

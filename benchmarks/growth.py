@@ -7,7 +7,7 @@ from typing import Any
 
 from benchmarks.startup import start_main
 from icl_dro.core import formats
-from icl_dro.runs.workdir import RESULTS
+from icl_dro.runs.store.workdir import RESULTS
 
 STEPS, TASKS = 300, 2560
 

@@ -8,8 +8,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from benchmarks.timing import once, spread, stock
+from benchmarks.timing import once, spread
 from icl_dro import theory
+from icl_dro.runs import stock
 from icl_dro.studies.measures import law
 
 TASKS, BATCHES, ROWS = 32, 4, 40
@@ -17,7 +18,7 @@ REPEATS = 3
 
 
 def measure() -> dict[str, Any]:
-    tasks = law(stock("small", "clean"))
+    tasks = law(stock.settings("tv:small").updated({"perturbation.epsilon": 0}))
     a, b = (theory.draw(tasks, jax.random.key(i), TASKS, ROWS, BATCHES, ROWS) for i in (0, 1))
 
     def cheapest(cost: np.ndarray) -> float:

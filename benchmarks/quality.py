@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.timing import Trainer, once, spread, stock
+from benchmarks.timing import Trainer, once, spread
 from icl_dro.core.keys import Stream
 from icl_dro.evaluation.scoring import Method, Scorer
 from icl_dro.evaluation.tuning import best_settings, with_settings
 from icl_dro.models.trained import bind
-from icl_dro.runs import build
+from icl_dro.runs import build, stock
 from icl_dro.runs.settings import Settings
 
 TASKS = 4096
@@ -20,7 +20,7 @@ PEER_STEPS_PER_LOOK = 500
 
 
 def measure(with_peer: bool) -> dict[str, Any]:
-    settings = stock("quick", "tv")
+    settings = stock.settings("tv:quick")
     problem, last = build.problem(settings), np.array([settings.task.rows - 1])
     scorer = Scorer(problem)
     batches = list(scorer.batches(settings.eval.seed, Stream.EVALUATION, TASKS))
@@ -61,7 +61,7 @@ def _papers_recipe_at_our_size(ours: Settings) -> Settings:
     """The same depth, width and heads, and as many weights in the feed-forward layers."""
     same = ("task.dim", "task.rows", "model.layers", "model.width", "model.heads")
     sizes = {name: ours.fields()[name] for name in same}
-    return stock("paper", "tv").updated(sizes | {"model.hidden": ours.model.hidden * 3 // 2})
+    return stock.settings("tv:paper").updated(sizes | {"model.hidden": ours.model.hidden * 3 // 2})
 
 
 def _race(train: Callable[[], object], error: Callable[[], float], goal: float) -> dict[str, Any]:

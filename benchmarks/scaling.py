@@ -7,8 +7,9 @@ from typing import Any
 
 import jax
 
-from benchmarks.timing import Trainer, seconds, stock
+from benchmarks.timing import Trainer, seconds
 from icl_dro.core import devices
+from icl_dro.runs import stock
 
 
 def measure() -> dict[str, Any]:
@@ -29,10 +30,10 @@ def measure() -> dict[str, Any]:
 def _on_one_device(preset: str) -> dict[str, float]:
     os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-    devices.start(stock(preset, "tv").train.batch_size, cpu_devices=1)
+    devices.start(stock.settings(f"tv:{preset}").train.batch_size, cpu_devices=1)
     return _step_seconds(preset)
 
 
 def _step_seconds(preset: str) -> dict[str, float]:
-    trainer = Trainer(stock(preset, "tv"))
+    trainer = Trainer(stock.settings(f"tv:{preset}"))
     return seconds(trainer.advance, per=trainer.block)

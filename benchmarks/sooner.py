@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.timing import Trainer, once, spread, stock
+from benchmarks.timing import Trainer, once, spread
 from icl_dro import evaluate
 from icl_dro.core import devices
 from icl_dro.models.trained import bind
-from icl_dro.runs import build, library
-from icl_dro.runs.workdir import RUNS
+from icl_dro.runs import build, library, stock
+from icl_dro.runs.store.workdir import RUNS
 
 BUDGETS = (500, 1000, 2000)
 SEEDS, TASKS, TIMED_CALLS = 3, 12_800, 4
@@ -22,12 +22,14 @@ SEEDS, TASKS, TIMED_CALLS = 3, 12_800, 4
 def measure() -> dict[str, Any]:
     if devices.cores() > 1:
         raise SystemExit("run this part on one core, as with taskset -c 0")
-    large = library.obtain(stock("large", "tv"), RUNS)
+    large = library.obtain(stock.settings("tv:large"), RUNS)
     slow, step_seconds, budgets = Trainer(large.settings), [], []
     for steps in BUDGETS:
         models, seconds, compile_seconds = [], [], []
         for seed in range(SEEDS):
-            fast = Trainer(stock("equivariant", "tv").updated({"train.steps": steps, "seed": seed}))
+            fast = Trainer(
+                stock.settings("tv:equivariant").updated({"train.steps": steps, "seed": seed})
+            )
             compile_seconds.append(fast.compile_seconds)
             seconds.append(once(fast.finish))
             models.append(bind(fast.parts.model, fast.state.params))

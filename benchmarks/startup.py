@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.timing import spread
-from icl_dro.runs.workdir import METRICS
+from icl_dro.runs.store.workdir import METRICS
 
 REPEATS = 3
 

@@ -6,8 +6,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from benchmarks.timing import Trainer, once, seconds, spread, stock
+from benchmarks.timing import Trainer, once, seconds, spread
 from icl_dro.core import devices
+from icl_dro.runs import stock
 
 REPEATS = 4
 
@@ -29,7 +30,7 @@ def matrix_product_flops() -> float:
 
 
 def _step(kind: str, with_peer: bool, peak: float) -> dict[str, Any]:
-    settings = stock("paper", kind)
+    settings = stock.settings(f"{kind}:paper")
     ours = Trainer(settings, first_step=settings.train.steps // 2)
     sides: dict[str, tuple[Callable[[], object], int]] = {"icl_dro": (ours.advance, ours.block)}
     if with_peer:

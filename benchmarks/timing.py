@@ -7,7 +7,6 @@ import jax
 import numpy as np
 
 from icl_dro.runs import build
-from icl_dro.runs.presets import RADII, preset_settings
 from icl_dro.runs.settings import Settings
 from icl_dro.training.step import Call
 
@@ -31,10 +30,6 @@ def seconds(action: Callable[[], object], repeats: int = 5, per: int = 1) -> dic
     """The time of `action`, divided by `per`, after one untimed call."""
     once(action)
     return spread([once(action) / per for _ in range(repeats)])
-
-
-def stock(preset: str, kind: str) -> Settings:
-    return preset_settings(preset, "linear", *RADII[kind])
 
 
 class Trainer:

@@ -10,12 +10,12 @@ from jaxtyping import Array
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from benchmarks.timing import seconds, stock
+from benchmarks.timing import seconds
 from icl_dro.core.episode import joint
 from icl_dro.evaluation.report import evaluate
 from icl_dro.perturbations.wasserstein import SOLVERS, Wasserstein
-from icl_dro.runs import build, library
-from icl_dro.runs.workdir import RUNS
+from icl_dro.runs import build, library, stock
+from icl_dro.runs.store.workdir import RUNS
 
 BATCH = 64
 
@@ -26,7 +26,7 @@ def measure() -> dict[str, Any]:
 
 def _solvers() -> dict[str, Any]:
     """One batch at the paper's size. Cost is the mean squared move, over SciPy's optimum."""
-    problem = build.problem(stock("paper", "clean"))
+    problem = build.problem(stock.settings("tv:paper").updated({"perturbation.epsilon": 0}))
     keys = jax.random.split(jax.random.key(0), 2 * BATCH)
     episodes = jax.jit(jax.vmap(problem.episode))(keys)
     source, target = np.split(np.asarray(jax.vmap(joint)(episodes.x, episodes.y)), 2)
@@ -50,7 +50,7 @@ def _solvers() -> dict[str, Any]:
 
 def _models() -> dict[str, Any]:
     """A model trained with each solver, all tested on the exact perturbation."""
-    exact = stock("quick", "w")
+    exact = stock.settings("w:quick")
     runs = {solver: exact.updated({"perturbation.solver": solver}) for solver in SOLVERS}
     methods = {solver: library.obtain(run, RUNS).predictor() for solver, run in runs.items()}
     found = evaluate(build.problem(exact), methods, lengths=1).results

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 from jax.tree_util import Partial
 
-from benchmarks.timing import seconds, stock
+from benchmarks.timing import seconds
 from icl_dro.baselines.regularised import wassdro
 from icl_dro.core.keys import Stream
 from icl_dro.evaluation.scoring import Method, Scorer
-from icl_dro.runs import build
+from icl_dro.runs import build, stock
 
 RHO = 0.1
 SAMPLE = 64
 
 
 def measure(with_peer: bool) -> dict[str, Any]:
-    settings = stock("paper", "tv")
+    settings = stock.settings("tv:paper")
     problem, tasks = build.problem(settings), settings.eval.tasks
     scorer = Scorer(problem)
     episodes = scorer.episodes(0, Stream.EVALUATION, tasks)

@@ -1,17 +1,44 @@
-"""Linear regression where a replaced row keeps its x, so that only the fit gives it away.
+"""Linear regression in which a replaced row keeps its x, so that only the fit gives it away.
 
-python -m icl_dro.main --config=configs/labels.py[:small|:quick|:large|:solver|:paper]
+    python -m icl_dro.main --config=configs/labels.py[:PRESET]
+
+`docs/reproduction.md` has the errors to expect.
 """
 
 from ml_collections import ConfigDict
 
-from icl_dro import config
+from icl_dro.configs import base, presets
+
+PROBLEM = {
+    "perturbation.epsilon": 0.1,
+    "perturbation.outliers": "labels",
+    "eval.baselines": "zero,ridge,cauchy,screened,leave_one_out_em,lts,mm,oracle",
+}
+RUNS = {
+    "equivariant": {
+        "task.dim": 20,
+        "task.rows": 40,
+        "model.name": "equivariant",
+        "model.layers": 8,
+        "model.width": 32,
+        "train.steps": 16_000,
+        "train.batch_size": 16,
+        "train.learning_rate": 0.007,
+        "train.warmup_steps": 30,
+        "train.decay_fraction": 0.7,
+        "train.weight_decay": 0.02,
+        "train.clip_each": 1.0,
+        "train.length_power": 4.0,
+        "train.extra_rows": 8,
+        "train.balance": 0.75,
+        "train.stretched": 0.1,
+        "curriculum.keep_variance": False,
+        "curriculum.smaller_share": 0.1,
+        "eval.lengths": 8,
+        "eval.every": 2000,
+    },
+}
 
 
 def get_config(preset: str = "equivariant") -> ConfigDict:
-    run = config.experiment(preset, recipe="labels")
-    if preset == "equivariant":
-        run.train.steps = 16_000
-    # Where x gives nothing away, the methods with a high breakdown point are natural rivals.
-    run.eval.baselines = "zero,ridge,cauchy,screened,lts,mm,oracle"
-    return run
+    return base.config(f"linear_labels_{preset}", presets.find(preset, RUNS) | PROBLEM)

@@ -1,16 +1,45 @@
 """Decision trees under the TV perturbation.
 
-python -m icl_dro.main --config=configs/trees.py[:small|:quick|:large|:solver|:paper]
+    python -m icl_dro.main --config=configs/trees.py[:PRESET]
+
+`docs/problems.md` has the errors to expect.
 """
 
 from ml_collections import ConfigDict
 
-from icl_dro import config
+from icl_dro.configs import base, presets
+
+# Forests are slow to tune, so they are tuned and measured at the longest context alone.
+PROBLEM = {
+    "task.name": "trees",
+    "perturbation.epsilon": 0.1,
+    "eval.lengths": 1,
+}
+RUNS = {
+    "equivariant": {
+        "task.dim": 20,
+        "task.rows": 40,
+        "model.name": "equivariant",
+        "model.layers": 8,
+        "model.width": 32,
+        "train.steps": 8000,
+        "train.batch_size": 16,
+        "train.learning_rate": 0.007,
+        "train.warmup_steps": 30,
+        "train.decay_fraction": 0.7,
+        "train.weight_decay": 0.02,
+        "train.clip_each": 1.0,
+        "train.length_power": 4.0,
+        "train.extra_rows": 8,
+        "train.balance": 0.25,
+        "train.stretched": 0.1,
+        "curriculum.keep_variance": False,
+        "curriculum.smaller_share": 0.1,
+        "eval.lengths": 8,
+        "eval.every": 2000,
+    },
+}
 
 
 def get_config(preset: str = "equivariant") -> ConfigDict:
-    run = config.experiment(preset, task="trees", epsilon=0.1)
-    if preset == "equivariant":
-        run.train.balance = 0.25
-    run.eval.lengths = 1
-    return run
+    return base.config(f"trees_tv_{preset}", presets.find(preset, RUNS) | PROBLEM)

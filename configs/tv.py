@@ -1,13 +1,40 @@
-"""Linear regression under the TV perturbation.
+"""Linear regression in which a tenth of the rows come from another task.
 
-python -m icl_dro.main --config=configs/tv.py[:small|:quick|:large|:solver|:paper]
+    python -m icl_dro.main --config=configs/tv.py[:PRESET]
+
+It takes about five minutes on two cores. `docs/reproduction.md` has the errors to expect.
 """
 
 from ml_collections import ConfigDict
 
-from icl_dro import config
+from icl_dro.configs import base, presets
+
+PROBLEM = {"perturbation.epsilon": 0.1}
+RUNS = {
+    "equivariant": {
+        "task.dim": 20,
+        "task.rows": 40,
+        "model.name": "equivariant",
+        "model.layers": 8,
+        "model.width": 32,
+        "train.steps": 8000,
+        "train.batch_size": 16,
+        "train.learning_rate": 0.007,
+        "train.warmup_steps": 30,
+        "train.decay_fraction": 0.7,
+        "train.weight_decay": 0.02,
+        "train.clip_each": 1.0,
+        "train.length_power": 4.0,
+        "train.extra_rows": 8,
+        "train.balance": 0.75,
+        "train.stretched": 0.1,
+        "curriculum.keep_variance": False,
+        "curriculum.smaller_share": 0.1,
+        "eval.lengths": 8,
+        "eval.every": 2000,
+    },
+}
 
 
 def get_config(preset: str = "equivariant") -> ConfigDict:
-    run = config.experiment(preset, epsilon=0.1)
-    return run
+    return base.config(f"linear_tv_{preset}", presets.find(preset, RUNS) | PROBLEM)

@@ -19,7 +19,7 @@ _MODULES = {
     "check": "tabular.cells",
     "compare": "runs.experiment",
     "evaluate": "evaluation.report",
-    "load": "runs.loading",
+    "load": "runs.store.loading",
     "train": "runs.training",
 }
 _SUBMODULES = ("baselines", "certificates", "config", "models", "perturbations", "tasks", "theory")

@@ -3,6 +3,7 @@
 python -m icl_dro.main --config=configs/tv.py[:preset] [--config.FIELD=VALUE ...]
 """
 
+import itertools
 import math
 import re
 import signal
@@ -16,10 +17,13 @@ from ml_collections import config_flags
 
 from icl_dro.core import devices
 from icl_dro.core.errors import DivergedError, StoppedError, UsageError
+from icl_dro.runs import stock
 from icl_dro.runs.settings import Settings
 
 FLAGS = flags.FLAGS
-config_flags.DEFINE_config_file("config", None, "A config file, with `:preset` if wanted.")
+config_flags.DEFINE_config_file(
+    "config", None, "A config's file or name, with `:preset` if wanted."
+)
 flags.DEFINE_string(
     "workdir", None, "A run's folder (runs/NAME), or that of a study's runs (runs)."
 )
@@ -29,6 +33,7 @@ flags.DEFINE_string("export", None, "Write the weights, results and figure to th
 flags.DEFINE_bool("half_precision", False, "Export, and evaluate, the weights rounded to float16.")
 flags.DEFINE_string("carry_on", None, "Go on training from this export of the same experiment.")
 flags.DEFINE_string("redraw", None, "Only draw this results file again, as PNG and PDF.")
+flags.DEFINE_string("verify", None, "Only check that the results under this path still hold.")
 flags.DEFINE_float("time_limit", math.inf, "Pause training after these seconds.", lower_bound=0)
 flags.DEFINE_bool("profile", False, "Write a trace of one call of the step, for TensorBoard.")
 flags.DEFINE_integer("cpu_devices", None, "By default one for each core.", lower_bound=1)
@@ -43,8 +48,8 @@ def main(argv: Sequence[str]) -> None:
         raise UsageError(f"unexpected argument {argv[1]!r}; flags are written --name=value")
     if FLAGS.redraw:
         return _redraw(Path(FLAGS.redraw))
-    if FLAGS.config is None and not FLAGS.compare:
-        raise UsageError("--config is missing; try --config=configs/tv.py")
+    if FLAGS.config is None and not (FLAGS.compare or FLAGS.verify):
+        raise UsageError("--config is missing; try --config=tv")
     fields = FLAGS.config.to_dict() if FLAGS.config else {}
     study, workdir = fields.pop("study", None), _path(FLAGS.workdir)
     settings = Settings.from_dict(fields)
@@ -52,13 +57,19 @@ def main(argv: Sequence[str]) -> None:
     cluster = (FLAGS.coordinator, FLAGS.processes, FLAGS.process_id)
     devices.start(settings.train.batch_size, FLAGS.cpu_devices, *cluster)
 
-    from icl_dro.runs import experiment
+    from icl_dro.runs import experiment, identity, verification
+    from icl_dro.runs.store.workdir import RUNS
     from icl_dro.studies import runner
 
     training = ("export", "carry_on", "half_precision", "time_limit", "profile")
+    if FLAGS.verify:
+        _refuse("--verify", "config", "evaluate", "compare", *training)
+        sys.exit(not verification.verify(Path(FLAGS.verify), workdir or RUNS))
     if study:
         _refuse("a study", "evaluate", "compare", *training)
-        return runner.run(study["name"], study["seeds"], settings, workdir)
+        return runner.run(FLAGS.config, workdir or RUNS)
+    if fields:
+        settings = identity.named_after(settings, config_flags.get_override_values(FLAGS["config"]))
     if folders := [FLAGS.evaluate] if FLAGS.evaluate else FLAGS.compare:
         _refuse(*(("--evaluate", "compare") if FLAGS.evaluate else ("--compare",)), *training)
         return experiment.compare_and_write(
@@ -69,14 +80,14 @@ def main(argv: Sequence[str]) -> None:
 
 
 def _redraw(path: Path) -> None:
-    from icl_dro import figures
     from icl_dro.core import formats
-    from icl_dro.runs import workdir
+    from icl_dro.runs.store import workdir
+    from icl_dro.studies.runner import draw
 
     results = formats.read("results", path)
     stem = path.with_name(workdir.FIGURE) if path.name == workdir.RESULTS else path
     for suffix in (".png", ".pdf"):
-        figures.draw(results, stem.with_suffix(suffix))
+        draw(results, stem.with_suffix(suffix))
         print(f"Wrote {stem.with_suffix(suffix)}")
 
 
@@ -93,7 +104,7 @@ def _path(text: str | None) -> Path | None:
 def _parse(argv: list[str]) -> list[str]:
     """absl and ml-collections report a bad flag in many lines, of which the first names it."""
     try:
-        rest = FLAGS(argv)
+        rest = FLAGS([_with_file(*pair) for pair in itertools.pairwise(["", *argv])])
         if FLAGS.config is not None:
             FLAGS.config.to_dict()  # A config file that did not open fails only when it is used.
         return rest
@@ -102,12 +113,19 @@ def _parse(argv: list[str]) -> list[str]:
         cause = str(error).strip().splitlines()[-1].strip()
         raise UsageError(f"cannot read the config file: {cause}") from error
     except (flags.Error, AttributeError, KeyError, TypeError, ValueError) as error:
-        known = (*Settings().fields(), "study.name", "study.seeds")
+        known = Settings.from_dict({}).fields()
         for name in re.findall(r"(?:^| )--config\.([\w.]+)", " ".join(argv)):
-            if name not in known:
+            if name not in known and not name.startswith("study."):
                 hint = "a parameter of your own class goes in its group's options"
                 raise UsageError(f"there is no config field {name}; {hint}") from error
         raise UsageError(str(error).strip("'\"").splitlines()[0]) from error
+
+
+def _with_file(previous: str, argument: str) -> str:
+    """An argument, with the file of any stock config that it names."""
+    if argument.startswith("--config="):
+        return "--config=" + stock.file_of(argument.removeprefix("--config="))
+    return stock.file_of(argument) if previous == "--config" else argument
 
 
 def _exit(status: int, message: object) -> None:

@@ -87,14 +87,23 @@ class Problem:
         other.perturbation = Perturbation() if self.perturbation.attacks else self.perturbation
         return other
 
-    def baselines(self, *names: str) -> dict[str, Baseline]:
-        """The named baselines, or else the usual ones. `oracle` is left out where none is known."""
+    def all_baselines(self) -> dict[str, Baseline]:
+        """Every baseline that can be named here."""
         known = self.task.baselines()
         if (oracle := self.task.oracle()) is not None:
             known["oracle"] = Baseline(oracle, oracle=True, costly=getattr(oracle, "costly", False))
         if (bayes := self.perturbation.bayes(self.task)) is not None:
             known["bayes"] = Baseline(bayes, costly=True)
-        names = names or (*self.task.usual_baselines, "oracle")
+        return known
+
+    def baselines(self, *names: str) -> dict[str, Baseline]:
+        """The baselines with these `names`, or else the usual ones.
+
+        The usual ones include the oracle, if one is known and it is not one of them over again.
+        """
+        known, usual = self.all_baselines(), self.task.usual_baselines
+        again = any(known.get(name) is self.task.oracle() for name in usual)
+        names = names or (*usual, *["oracle"] * (self.perturbation.replaces_rows or not again))
         if unknown := [name for name in names if name not in (*known, "oracle")]:
             raise UsageError(f"there is no baseline {unknown[0]!r} here, only {', '.join(known)}")
         return {name: known[name] for name in names if name in known}

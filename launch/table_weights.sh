@@ -16,7 +16,7 @@ python - <<'END'
 import dataclasses
 from pathlib import Path
 
-from icl_dro.runs import exports
+from icl_dro.runs.store import exports
 from icl_dro.tabular.contexts import PRETRAINED
 
 first, second = (exports.read(Path(folder)) for folder in ("runs/first", "runs/second/export"))

@@ -10,7 +10,7 @@ import jax
 import pytest
 
 from icl_dro.core import devices
-from icl_dro.runs.presets import preset_settings
+from icl_dro.runs import stock
 from icl_dro.runs.training import Run
 
 ROOT = Path(__file__).parents[1]
@@ -57,7 +57,7 @@ def root():
 @pytest.fixture(scope="session")
 def tiny():
     """A TV experiment that trains in a second."""
-    return preset_settings("quick", "linear", 0.1, 0.0).updated(TINY)
+    return stock.settings("tv:quick").updated(TINY)
 
 
 # Imports take most of a short command's time, so commands are forked from a process that has done
@@ -86,8 +86,11 @@ class Command:
         self.folders, self.outputs = folders, {}
 
     def flags(self, *flags, config="tv.py:quick"):
+        if config is None:
+            return list(map(str, flags))
         fields = [f"--config.{name}={value}" for name, value in TINY.items()]
-        return [f"--config={ROOT / 'configs' / config}", *fields, *map(str, flags)]
+        config = ROOT / "configs" / config if ".py" in config else config
+        return [f"--config={config}", *fields, *map(str, flags)]
 
     def start(self, *flags, config="tv.py:quick", cwd=ROOT, platform=None):
         output = self.folders.mktemp("output")

@@ -6,7 +6,9 @@ import runpy
 
 import jax
 import numpy as np
+import optax
 import pytest
+from jax.flatten_util import ravel_pytree
 
 import icl_dro
 from icl_dro import Problem, UsageError, train
@@ -14,7 +16,7 @@ from icl_dro.evaluation import tuning
 from icl_dro.models import GPT2, Encoder, Plain, Solver
 from icl_dro.perturbations import Mixed, TotalVariation, outliers
 from icl_dro.runs import build
-from icl_dro.runs.prior import Prior
+from icl_dro.runs.store.training_data import TrainingData
 from icl_dro.tasks import Linear, Regression
 
 KEY = jax.random.key(0)
@@ -121,11 +123,11 @@ def test_every_architecture_trains_from_python_and_loads_with_its_hidden_states(
 
 def test_a_runs_identity_covers_its_priors_constants_but_not_a_new_outlier_kind(tiny, monkeypatch):
     trainer = dataclasses.replace(build.trainer(tiny), problem=Problem(Linear(2), Mixed(0.3), 8))
-    before = Prior.of(trainer)
+    before = TrainingData.of(trainer)
     monkeypatch.setitem(outliers.OUTLIERS, "new", outliers.OUTLIERS["gross"])
-    assert not Prior.of(trainer).differs(before)
+    assert not TrainingData.of(trainer).differs(before)
     monkeypatch.setattr(outliers, "LEVERAGE_DISTANCE", 4.2)
-    assert Prior.of(trainer).differs(before)
+    assert TrainingData.of(trainer).differs(before)
 
 
 @pytest.mark.parametrize(
@@ -136,9 +138,38 @@ def test_a_runs_identity_covers_its_priors_constants_but_not_a_new_outlier_kind(
         (lambda: Problem(Linear(inputs=lambda key, rows, dim: np.ones(dim))).sample(KEY, 2), "law"),
         (lambda: train(Problem(Linear()), lambda x: x), "Flax module"),
         (lambda: train(Problem(Linear()), Plain(), rate=0.1), "rate"),
+        (lambda: train(Problem(Linear()), Plain(), optimizer=optax.adam), "transformation"),
+        (
+            lambda: train(Problem(Linear()), Plain(), optimizer=optax.sgd(1), momentum=0.5),
+            "momentum",
+        ),
         (lambda: icl_dro.evaluate(Problem(Linear()), {"none": []}), "none must be a predictor"),
     ],
 )
 def test_a_mistake_is_named(call, named):
     with pytest.raises(UsageError, match=named):
         call()
+
+
+@pytest.mark.slow
+def test_an_optax_optimiser_takes_its_own_steps_under_a_callback_and_resumes(tmp_path):
+    problem, seen = Problem(Linear(dim=2), rows=4), []
+    options = {"batch_size": 2, "steps_per_call": 1, "checkpoint_every": 2, "workdir": tmp_path}
+
+    def watch(step, metrics, model):
+        seen.append((step, metrics["gradient_norm"], ravel_pytree(model.params)[0]))
+        if len(seen) == 3:
+            raise KeyboardInterrupt
+
+    def run():
+        return train(problem, Plain(1, 4), 4, optimizer=optax.sgd(0.5), callback=watch, **options)
+
+    with pytest.raises(KeyboardInterrupt):
+        run()
+    last = run()
+    steps, norms, weights = zip(*seen, strict=True)
+    assert steps == (1, 2, 3, 3, 4)
+    # Plain gradient descent moves by the rate times the gradient.
+    assert np.linalg.norm(weights[1] - weights[0]) == pytest.approx(0.5 * norms[1], rel=1e-4)
+    np.testing.assert_array_equal(weights[2], weights[3])
+    np.testing.assert_array_equal(weights[4], ravel_pytree(last.params)[0])

@@ -11,7 +11,7 @@ import pytest
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 import icl_dro
-from icl_dro.runs import exports
+from icl_dro.runs.store import exports
 
 
 def contents(folder):
@@ -121,8 +121,10 @@ def test_a_workdir_of_another_experiment_or_in_use_is_refused(command, finished_
 def test_a_workdir_from_an_older_preset_prints_the_flags_that_resume_it(root, command, tmp_path):
     shutil.copytree(root / "tests/fixtures/version_1", tmp_path / "old")
     same = ("--workdir=old", "--cpu_devices=1")
-    _, err = command.run(*same, config="tv.py", cwd=tmp_path, status=2)
-    command.run(*same, *shlex.split(err.partition("by adding: ")[2]), config="tv.py", cwd=tmp_path)
+    _, err = command.run(*same, config="tv.py:small", cwd=tmp_path, status=2)
+    command.run(
+        *same, *shlex.split(err.partition("by adding: ")[2]), config="tv.py:small", cwd=tmp_path
+    )
     results = json.loads((tmp_path / "old/results.json").read_text())
     assert results["model"]["training"]["step"] == results["config"]["train"]["steps"] > 20
 
@@ -137,7 +139,9 @@ def test_runs_are_compared_and_their_seeds_pooled(command, finished_run, tmp_pat
     command.run(
         f"--compare={finished_run},seed,other", "--workdir=out", "--cpu_devices=1", cwd=tmp_path
     )
-    pooled, other, zero = json.loads((tmp_path / "out/results.json").read_text())["curves"].values()
+    curves = json.loads((tmp_path / "out/results.json").read_text())["curves"]
+    assert list(curves) == ["train.learning_rate=0.005", "train.learning_rate=1.0", "zero"]
+    pooled, other, zero = curves.values()
     alone = json.loads((finished_run / "results.json").read_text())["curves"]
     np.testing.assert_allclose(
         pooled["seeds"], [alone["transformer"]["mean"][-1], other["mean"][-1]], rtol=1e-4
@@ -145,3 +149,13 @@ def test_runs_are_compared_and_their_seeds_pooled(command, finished_run, tmp_pat
     np.testing.assert_allclose(zero["mean"], alone["zero"]["mean"], rtol=1e-4)
     report = icl_dro.compare([finished_run, tmp_path / "seed"], tasks=64, tuning_tasks=8, lengths=1)
     assert report.table().error["transformer"] == pytest.approx(pooled["mean"][-1], rel=1e-4)
+
+
+def test_a_stock_config_runs_by_name_in_any_folder_and_its_result_verifies(command, tmp_path):
+    command.run("--config.seed=1", "--cpu_devices=1", config="tv:quick", cwd=tmp_path)
+    (path,) = tmp_path.glob("runs/linear_tv_quick_*/results.json")
+    out, _ = command.run("--verify=runs", "--cpu_devices=1", config=None, cwd=tmp_path)
+    assert out == f"{path.relative_to(tmp_path)} holds\n"
+    shutil.rmtree(path.parent / "export")
+    out, _ = command.run("--verify=runs", "--cpu_devices=1", config=None, cwd=tmp_path, status=1)
+    assert "cannot be checked: no export holds the weights of transformer" in out

@@ -2,13 +2,31 @@
 
     python -m icl_dro.main --config=configs/studies/attention.py[:large|:paper]
 
-It says first what it will train, and for how long. Verdicts are in `docs/reproduction.md`.
+It says first what it will train, and for how long. The findings are in `docs/reproduction.md`.
 """
 
 from ml_collections import ConfigDict
 
-from icl_dro import config
+from icl_dro.configs import base, presets
+
+# Moments need no iteration, and so little depth, but room for the 2 d sums.
+BUDGETS = {
+    "large": {
+        "model.layers": 4,
+        "model.width": 96,
+        "model.hidden": 64,
+        "train.steps": 5000,
+        "train.learning_rate": 0.005,
+        "train.length_power": 2.0,
+        "curriculum.fraction": 0.0,
+        "eval.tasks": 6400,
+        "eval.lengths": 4,
+        "eval.tuning_tasks": 1024,
+        "eval.every": 1000,
+    },
+}
 
 
 def get_config(preset: str = "small") -> ConfigDict:
-    return config.study("attention", preset)
+    fields = presets.find(preset, task="moments") | BUDGETS.get(preset, {})
+    return base.study("attention", preset, fields)

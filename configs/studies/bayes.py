@@ -7,8 +7,15 @@ It says first what it will train, and for how long. The findings are in `docs/so
 
 from ml_collections import ConfigDict
 
-from icl_dro import config
+from icl_dro.configs import base, presets
+
+# Where x gives nothing away, the bad rows come out over more rounds of solving.
+LABELS = {
+    "perturbation": {"outliers": "labels"},
+    "model": {"layers": 8},
+    "train": {"steps": 2400, "error_power": 0.6, "length_power": 5.0, "queries": 8},
+}
 
 
 def get_config(preset: str = "solver") -> ConfigDict:
-    return config.study("bayes", preset)
+    return base.study("bayes", preset, presets.find(preset), labels=LABELS)

@@ -7,8 +7,12 @@ It says first what it will train, and for how long. The findings are in `docs/pr
 
 from ml_collections import ConfigDict
 
-from icl_dro import config
+from icl_dro.configs import base, presets
+
+PROTOCOL = {"eval.tasks": 12_800, "eval.lengths": 1, "eval.tuning_tasks": 4096}
 
 
 def get_config(preset: str = "small") -> ConfigDict:
-    return config.study("classification", preset, seeds=2)
+    return base.study(
+        "classification", preset, presets.find(preset, task="logistic") | PROTOCOL, seeds=2
+    )

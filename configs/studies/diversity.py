@@ -7,8 +7,10 @@ It says first what it will train, and for how long. The findings are in `docs/th
 
 from ml_collections import ConfigDict
 
-from icl_dro import config
+from icl_dro.configs import base, presets
+
+POOLS = (4, 32, 256, 2048)
 
 
 def get_config(preset: str = "small") -> ConfigDict:
-    return config.study("diversity", preset)
+    return base.study("diversity", preset, presets.find(preset), pools=POOLS, distance_tasks=32)

@@ -1,14 +1,23 @@
 """Figure 2: linear functions under the three perturbations.
 
-    python -m icl_dro.main --config=configs/studies/linear.py[:large|:solver|:paper]
+    python -m icl_dro.main --config=configs/studies/linear.py[:PRESET]
 
-It says first what it will train, and for how long. Verdicts are in `docs/reproduction.md`.
+It says first what it will train, and for how long. The findings are in `docs/reproduction.md`.
 """
 
 from ml_collections import ConfigDict
 
-from icl_dro import config
+from icl_dro.configs import base, presets
+
+BUDGETS = {"large": {"eval.lengths": 4, "eval.tuning_tasks": 1024}}
 
 
 def get_config(preset: str = "small") -> ConfigDict:
-    return config.study("linear", preset, seeds=3 if preset in ("quick", "small") else 1)
+    fields = presets.find(preset) | BUDGETS.get(preset, {})
+    return base.study(
+        "linear",
+        preset,
+        fields,
+        seeds=3 if preset in ("quick", "small") else 1,
+        kinds=("tv", "w", "tvw"),
+    )

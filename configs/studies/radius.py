@@ -2,13 +2,27 @@
 
     python -m icl_dro.main --config=configs/studies/radius.py[:large|:paper]
 
-It says first what it will train, and for how long. Verdicts are in `docs/reproduction.md`.
+It says first what it will train, and for how long. The findings are in `docs/reproduction.md`.
 """
 
 from ml_collections import ConfigDict
 
-from icl_dro import config
+from icl_dro.configs import base, presets
+
+# A `large` model takes half an hour, so each trains on from the linear one.
+BUDGETS = {
+    "large": {
+        "train.start_from": "linear_{kind}_large",
+        "train.steps": 1500,
+        "train.learning_rate": 0.001,
+        "curriculum.fraction": 0.0,
+        "eval.tasks": 6400,
+        "eval.lengths": 4,
+        "eval.tuning_tasks": 1024,
+    },
+}
 
 
 def get_config(preset: str = "small") -> ConfigDict:
-    return config.study("radius", preset)
+    fields = presets.find(preset) | BUDGETS.get(preset, {})
+    return base.study("radius", preset, fields, kinds=("tv", "w", "tvw"), weaker=0.5, stronger=2.0)

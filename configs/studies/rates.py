@@ -7,8 +7,17 @@ It says first what it will train, and for how long. The findings are in `docs/th
 
 from ml_collections import ConfigDict
 
-from icl_dro import config
+from icl_dro.configs import base, presets
+
+OWN = {
+    "lengths": (5, 10, 20, 40, 80),
+    "dims": (1, 2, 5),
+    "tasks": 128,
+    "distance_tasks": 32,  # In each sample between which a lifted distance is measured.
+    "reference": 160,  # The rows that stand for a task's law, in a bound and in a risk.
+    "risk_reference": 640,
+}
 
 
 def get_config(preset: str = "small") -> ConfigDict:
-    return config.study("rates", preset)
+    return base.study("rates", preset, presets.find(preset), **OWN)

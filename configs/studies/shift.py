@@ -7,8 +7,11 @@ It says first what it will train, and for how long. The findings are in `docs/ro
 
 from ml_collections import ConfigDict
 
-from icl_dro import config
+from icl_dro.configs import base, presets
+from icl_dro.tasks.shifts import SHIFTS
+
+PROTOCOL = {"eval.tasks": 12_800, "eval.lengths": 1}
 
 
 def get_config(preset: str = "small") -> ConfigDict:
-    return config.study("shift", preset)
+    return base.study("shift", preset, presets.find(preset) | PROTOCOL, shifts=tuple(SHIFTS))

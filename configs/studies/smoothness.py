@@ -7,8 +7,10 @@ It says first what it will train, and for how long. The findings are in `docs/th
 
 from ml_collections import ConfigDict
 
-from icl_dro import config
+from icl_dro.configs import base, presets
 
 
 def get_config(preset: str = "small") -> ConfigDict:
-    return config.study("smoothness", preset)
+    return base.study(
+        "smoothness", preset, presets.find(preset), search_steps=50, distance_tasks=32
+    )

@@ -1,14 +1,30 @@
-"""Decision trees under the three perturbations.
+"""Decision trees under TV, and with `large` also under W and TVW.
 
-    python -m icl_dro.main --config=configs/studies/trees.py
+    python -m icl_dro.main --config=configs/studies/trees.py[:large]
 
 It says first what it will train, and for how long. The findings are in `docs/problems.md`.
 """
 
 from ml_collections import ConfigDict
 
-from icl_dro import config
+from icl_dro.configs import base, presets
+
+BUDGETS: dict[str, presets.Changes] = {
+    "equivariant": {"train.balance": 0.25, "eval.lengths": 1},
+    # A `large` model takes half an hour, so each trains on from the linear one.
+    "large": {
+        "train.start_from": "linear_{kind}_large",
+        "train.steps": 3000,
+        "train.learning_rate": 0.002,
+        "curriculum.fraction": 0.0,
+        "eval.tasks": 6400,
+        "eval.lengths": 1,
+        "eval.tuning_tasks": 1024,
+    },
+}
 
 
-def get_config(preset: str = "large") -> ConfigDict:
-    return config.study("trees", preset, seeds=2)
+def get_config(preset: str = "equivariant") -> ConfigDict:
+    fields = presets.find(preset, task="trees") | BUDGETS.get(preset, {})
+    kinds = ("tv",) if preset == "equivariant" else ("tv", "w", "tvw")
+    return base.study("trees", preset, fields, seeds=2, kinds=kinds)

@@ -11,7 +11,7 @@ from icl_dro.core.errors import UsageError
 from icl_dro.core.predictor import Predictor, as_array
 
 
-class Fine(float):
+class SmallSteps(float):
     """A default that tuning moves in steps of a few percent, and not by factors."""
 
 

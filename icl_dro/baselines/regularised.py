@@ -1,10 +1,10 @@
-"""Lasso, and Wasserstein DRO in its form as a regularised regression."""
+"""Lasso, shrunk ridge, and Wasserstein DRO in its form as a regularised regression."""
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from icl_dro.baselines.linear import Weights, spectrum
+from icl_dro.baselines.linear import Weights, spectrum, weighted_ridge
 from icl_dro.core.predictor import Inputs, Labels, Mask, Predictions, Queries, Scalar, clear_masked
 
 LASSO_ITERATIONS = 200
@@ -47,6 +47,20 @@ def wassdro_joint(
 ) -> Predictions:
     """Minimise sqrt(MSE) + rho sqrt(1 + |w|^2): the worst case when labels move too."""
     return x_query @ _on_ridge_path(x, y, mask, rho, label_cost=1.0)
+
+
+def shrunk_ridge(
+    x: Inputs,
+    y: Labels,
+    x_query: Queries,
+    mask: Mask | None = None,
+    penalty: Scalar = 20.0,
+    gain: Scalar = 1.0,
+    threshold: Scalar = 0.05,
+) -> Predictions:
+    """Ridge, with its weights scaled and then shortened. It is the simple answer to a W2 attack."""
+    w = weighted_ridge(*clear_masked(x, y, mask), penalty)
+    return x_query @ w * jnp.maximum(gain - threshold / jnp.sqrt(w @ w + 1e-12), 0)
 
 
 def _on_ridge_path(

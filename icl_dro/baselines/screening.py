@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from icl_dro.baselines.baseline import Fine
+from icl_dro.baselines.baseline import SmallSteps
 from icl_dro.baselines.kernel import REWEIGHTINGS, Kernel, gaussian, matrices
 from icl_dro.baselines.linear import Weights, solve_shifted, weighted_ridge
 from icl_dro.baselines.moments import Estimate, averaging, median
@@ -17,7 +17,7 @@ from icl_dro.core.predictor import Inputs, Labels, Mask, Predictions, Queries, S
 
 ROUNDS = 12
 FIRST_PENALTY = 10.0
-GAIN = Fine(1.0)
+GAIN = SmallSteps(1.0)
 
 
 def screen(x: Inputs, mask: Mask | None, cut: Scalar) -> Mask:

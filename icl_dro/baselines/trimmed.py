@@ -5,6 +5,7 @@ from jaxtyping import Array, Float
 
 from icl_dro.baselines import subsets
 from icl_dro.baselines.linear import Weights, weighted_ridge
+from icl_dro.baselines.screening import screen
 from icl_dro.core.order import ranks
 from icl_dro.core.predictor import Inputs, Labels, Mask, Predictions, Queries, Scalar, clear_masked
 
@@ -35,3 +36,16 @@ def least_trimmed_squares(
         return weighted_ridge(x, y, best_rows(w), penalty)
 
     return x_query @ subsets.lowest(objective, concentrate, x, y, kept, penalty, starts)
+
+
+def screened_lts(
+    x: Inputs,
+    y: Labels,
+    x_query: Queries,
+    mask: Mask | None = None,
+    cut: Scalar = 3.0,
+    penalty: Scalar = 0.3,
+    trim: Scalar = 0.15,
+) -> Predictions:
+    """LTS on the rows whose x is not far out. It is the simple answer to a TV attack."""
+    return least_trimmed_squares(x, y, x_query, screen(x, mask, cut), penalty, trim)

@@ -1,7 +1,12 @@
-"""The header of every saved JSON document: what it is, and its format's version."""
+"""Saved JSON documents. Each says what it is and its format's version, and a result has a seal.
+
+JSON has no NaN or infinity, so they are written as null. In a list, null is read as NaN.
+"""
 
 import contextlib
+import hashlib
 import json
+import math
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -17,12 +22,17 @@ def stamp(kind: str, document: Mapping[str, Any]) -> dict[str, Any]:
     return {"format": f"icl_dro.{kind}", "format_version": VERSIONS[kind], **document}
 
 
-def read(kind: str, path: Path) -> dict[str, Any]:
+def parse(path: Path) -> dict[str, Any]:
+    """Any JSON object. Other JSON is read as an empty one."""
     try:
-        document = json.loads(path.read_bytes())
+        document = json.loads(path.read_bytes(), object_hook=_with_nans)
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot read {path}: {error}") from error
-    if not isinstance(document, dict) or document.get("format") != f"icl_dro.{kind}":
+    return document if isinstance(document, dict) else {}
+
+
+def read(kind: str, path: Path) -> dict[str, Any]:
+    if (document := parse(path)).get("format") != f"icl_dro.{kind}":
         raise UsageError(f"{path} is not an icl_dro {kind} file")
     if document.get("format_version") not in range(1, VERSIONS[kind] + 1):
         raise UsageError(
@@ -33,7 +43,15 @@ def read(kind: str, path: Path) -> dict[str, Any]:
 
 
 def write(kind: str, path: Path, document: Mapping[str, Any]) -> None:
-    write_whole(path, (_layout(stamp(kind, document)) + "\n").encode())
+    whole = _plain(stamp(kind, document))
+    whole |= {"seal": seal(whole)} if kind == "results" else {}
+    write_whole(path, (_layout(whole) + "\n").encode())
+
+
+def seal(document: Mapping[str, Any]) -> str:
+    """A hash of the content, which shows whether a file was edited after it was written."""
+    content = _plain({key: value for key, value in document.items() if key != "seal"})
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -57,6 +75,18 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise UsageError(f"cannot write to {path}: {error.strerror}") from error
+
+
+def _plain(document: Mapping[str, Any]) -> dict[str, Any]:
+    return json.loads(json.dumps(document), parse_constant=lambda _: None)
+
+
+def _with_nans(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_nans(v) if isinstance(v, list) else v for key, v in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_nans, value))
+    return math.nan if value is None else value
 
 
 def _layout(value: Any, indent: str = "") -> str:

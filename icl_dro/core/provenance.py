@@ -1,6 +1,7 @@
 """Where a result came from: command, commit, versions and hardware."""
 
 import datetime
+import hashlib
 import importlib.metadata
 import json
 import platform
@@ -51,6 +52,13 @@ def commit() -> str | None:
         return git("rev-parse", "HEAD").strip() + ("-dirty" if changed else "") or None
     except FileNotFoundError:
         return None
+
+
+def source_hash(*more_modules: str) -> str:
+    """A hash of this package's code, and of that of some other modules that have been imported."""
+    others = [Path(getattr(sys.modules.get(name), "__file__", "")) for name in more_modules]
+    files = [*sorted(Path(__file__).parents[1].rglob("*.py")), *filter(Path.is_file, others)]
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
 
 def _processor() -> str:

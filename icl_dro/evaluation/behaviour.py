@@ -19,7 +19,6 @@ from icl_dro.problem import Problem
 
 QUERIES = 8
 DISTANCES = (0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
-EPSILONS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5)
 
 Groups = Mapping[str, Sequence[Predictor]]
 """Each method's seeds."""
@@ -69,16 +68,16 @@ class Behaviour:
             points.append(bands({n: abs(dragged[n] - without[n]) for n in dragged}))
         return joined(DISTANCES, points)
 
-    def breakdown(self) -> dict[str, Any]:
+    def breakdown(self, epsilons: Sequence[float]) -> dict[str, Any]:
         """The error as more rows are replaced. Weights and settings stay as they are."""
         points = []
-        for epsilon in EPSILONS:
+        for epsilon in epsilons:
             batch = tasks_at(self.problem, epsilon, *self.drawn)
             found = self._answers(batch, batch.mask)
             points.append(
                 bands({n: errors(self.problem, a, batch.target) for n, a in found.items()})
             )
-        return joined(EPSILONS, points)
+        return joined(epsilons, points)
 
     def _answers(self, batch: Any, mask: np.ndarray) -> dict[str, np.ndarray]:
         prompts = (batch.x, batch.y, batch.x_query, mask)

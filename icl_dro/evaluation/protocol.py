@@ -21,10 +21,13 @@ class Protocol:
     seed: int = 0
     lengths: int = 0
     """How many context lengths to measure at. 0 means all."""
+    tuning_rounds: int = 5
+    """Of ever smaller steps. At 0, baselines keep their default settings."""
 
     def __post_init__(self) -> None:
         require(self, "eval.", tasks=whole(1, 10**8), costly_tasks=whole(1, 10**8))
         require(self, "eval.", tuning_tasks=whole(1, 10**6), seed=SEED, lengths=whole(0))
+        require(self, "eval.", tuning_rounds=whole(0, 5))
 
     def measured_on(self, rows: int, costly: bool) -> tuple[int, Lengths]:
         if not costly:

@@ -24,6 +24,8 @@ from icl_dro.evaluation.tuning import best_settings, with_settings
 from icl_dro.figures import table
 from icl_dro.problem import Problem
 
+CHECKED_TASKS = 8
+
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Report:
@@ -45,6 +47,7 @@ class Report:
         return figures.figure(self.results)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the results to `path` as JSON, with the commit and the command that made them."""
         formats.write("results", Path(path), provenance() | self.results)
 
 
@@ -56,18 +59,25 @@ def evaluate(
     cache: str | os.PathLike[str] | None = None,
     **protocol: int,
 ) -> Report:
-    """Each method's curve, and each model's paired difference from, and ratio to, every other.
+    """Measure each method's error against the context's length, all on the same tasks.
 
-    A method is a trained model, a `Baseline`, a function with a predictor's signature, or a list of
-    models from several seeds. Baselines and functions are tuned first, on other tasks, and `cache`
-    names a folder that keeps their settings. The other arguments are `seed`, `lengths`,
-    `tuning_tasks` and `costly_tasks`, as in a config's `eval`.
+    Args:
+        problem: The law of the episodes.
+        methods: By name: a trained model, a list of models from several seeds, a `Baseline`, or a
+            function with a predictor's signature. The last two are tuned first, on other tasks.
+        tasks: How many tasks to measure on.
+        cache: A folder that keeps the tuned settings.
+        **protocol: `seed`, `lengths`, `costly_tasks`, `tuning_tasks` and `tuning_rounds`, as in a
+            config's `eval`.
+
+    Returns:
+        The curves, and each model's paired difference from, and ratio to, every other method.
     """
     if not methods:
         raise UsageError("there is no method to evaluate")
     scorer, plan = Scorer(problem), Protocol(tasks, **protocol)
     groups: dict[str, list[Method]] = {}
-    tables, baselines = {}, {}
+    baselines = []
     with status_line(problem.perturbation.title) as announce:
         for name, given in methods.items():
             members = list(given) if isinstance(given, list | tuple) else [given]
@@ -78,56 +88,64 @@ def evaluate(
                 if not (isinstance(member, Method) or is_pytree(member)):
                     announce(f"tuning {name}")
                     baseline = member if isinstance(member, Baseline) else Baseline(member)
-                    baselines[name], tables[name] = (
-                        baseline,
-                        best_settings(scorer, baseline, plan, cache),
-                    )
-                    member = with_settings(baseline, tables[name])
+                    member = with_settings(baseline, best_settings(scorer, baseline, plan, cache))
+                    baselines.append(name)
                 groups[name].append(member if isinstance(member, Method) else Method(member))
 
         models = [name for name in groups if name not in baselines] or list(groups)[:1]
         curves: dict[str, Any] = dict.fromkeys(groups)
         differences: dict[str, Any] = {name: {} for name in models}
         ratios: dict[str, Any] = {name: {} for name in models}
+        first_errors: dict[str, np.ndarray] = {}
         # A costly method has fewer tasks and lengths, and its comparisons use those on both sides.
-        for costly in sorted({group[0].costly for group in groups.values()}):
-            new = [name for name, group in groups.items() if group[0].costly == costly]
-            measured = {name: groups[name] for name in ([*models, *new] if costly else new)}
-            count, lengths = plan.measured_on(problem.rows, costly)
+        extents = {name: plan.measured_on(problem.rows, g[0].costly) for name, g in groups.items()}
+        sizes = {name: (count, len(lengths)) for name, (count, lengths) in extents.items()}
+        for size in sorted(set(sizes.values()), reverse=True):
+            new = [name for name in groups if sizes[name] == size]
+            count, lengths = extents[new[0]]
             announce(f"measuring on {count:,} tasks")
-            tally, by_query = _measure(scorer, measured, lengths, count, plan.seed)
-            extent = {"k": lengths.tolist(), "tasks": count}
+            measured = {name: groups[name] for name in (*models, *new)}
+            tally, details, first = _measure(scorer, measured, lengths, count, plan.seed)
+            extent, first_errors = {"k": lengths.tolist(), "tasks": count}, first | first_errors
             for name in new:
-                curves[name] = extent | tally.band(name) | by_query[name]
-                if tables.get(name):
-                    curves[name]["settings"] = {
-                        n: v[lengths].tolist() for n, v in tables[name].items()
-                    }
-                for model in (model for model in models if model != name and model in measured):
+                curves[name] = extent | tally.band(name) | details[name]
+                if tuned := groups[name][0].settings:
+                    curves[name]["settings"] = {n: v[lengths].tolist() for n, v in tuned.items()}
+                for model in (model for model in models if model != name):
                     differences[model][name] = extent | tally.band(model, minus=name)
                     ratios[model][name] = extent | tally.ratio(model, name)
 
-    rivals = [name for name, b in baselines.items() if not b.oracle and name in ratios[models[0]]]
-    best = max(
-        rivals, key=lambda name: np.nan_to_num(ratios[models[0]][name]["mean"][-1]), default=None
+    gaps = {n: d["mean"][-1] for n, d in differences[models[0]].items() if n in baselines}
+    rivals = [name for name in gaps if not groups[name][0].oracle and np.isfinite(gaps[name])]
+    records = {name: _record(group, first_errors[name]) for name, group in groups.items()}
+    return Report(
+        {
+            "figure": "curves",
+            "title": problem.title,
+            "ylabel": problem.metric_title,
+            "curves": curves,
+            "differences": differences,
+            "ratios": ratios,
+            "best_baseline": max(rivals, key=gaps.__getitem__, default=None),
+            "checks": [{"seed": plan.seed, "methods": records}],
+        }
     )
-    page = {"figure": "curves", "title": problem.title, "ylabel": problem.metric_title}
-    found = {"curves": curves, "differences": differences, "ratios": ratios, "best_baseline": best}
-    return Report(page | found)
 
 
 def _measure(
     scorer: Scorer, groups: Mapping[str, list[Method]], lengths: Lengths, tasks: int, seed: int
-) -> tuple[Tally, dict[str, Any]]:
-    """All the errors; and at the longest context, the worst, and each kind of query's."""
+) -> tuple[Tally, dict[str, Any], dict[str, np.ndarray]]:
+    """All the errors; at the longest context, the worst and each kind of query's; and the first."""
     whole, kinds = Tally(), {"clean_queries": Tally(), "replaced_queries": Tally()}
     worst = dict.fromkeys(groups, -np.inf)
+    first: dict[str, np.ndarray] = {}
     for batch in scorer.batches(seed, Stream.EVALUATION, tasks):
         errors = {
             name: np.stack([scorer.errors(method, batch, lengths) for method in group])
             for name, group in groups.items()
         }
         whole.add(errors)
+        first = first or {name: values[:, :CHECKED_TASKS, -1] for name, values in errors.items()}
         worst = {name: np.maximum(worst[name], errors[name][..., -1].max()) for name in groups}
         replaced = np.asarray(batch.replaced)[:, lengths[-1]]
         for tally, chosen in zip(kinds.values(), (~replaced, replaced), strict=True):
@@ -137,4 +155,14 @@ def _measure(
             warnings.warn(f"{name} has an error that is not finite on some tasks", stacklevel=3)
     seen = {kind: tally for kind, tally in kinds.items() if tally.tasks}
     by_kind = {n: {k: t.band(n) | {"tasks": t.tasks} for k, t in seen.items()} for n in groups}
-    return whole, {name: by_kind[name] | {"worst": float(worst[name])} for name in groups}
+    return whole, {name: by_kind[name] | {"worst": float(worst[name])} for name in groups}, first
+
+
+def _record(group: list[Method], errors: np.ndarray) -> dict[str, Any]:
+    """A method's errors on the first tasks, and what it takes to measure them again."""
+    method, record = group[0], {"errors": errors.tolist(), "oracle": group[0].oracle}
+    if method.settings is not None:
+        # An oracle is shown fewer rows than the longest context has.
+        needed = slice(0 if method.oracle else -1, None)
+        return record | {"settings": {n: v[needed].tolist() for n, v in method.settings.items()}}
+    return record | {"weights": [getattr(m.predictor, "digest", "") for m in group]}

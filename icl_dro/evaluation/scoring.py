@@ -31,6 +31,8 @@ class Method:
     """Whether the replaced rows are masked for it."""
     costly: bool = False
     """Whether it is measured on fewer tasks and context lengths."""
+    settings: dict[str, np.ndarray] | None = None
+    """For a baseline, the tuned values by context length that `predictor` looks up."""
 
 
 class Scorer:

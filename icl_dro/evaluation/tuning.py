@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,10 @@ import numpy as np
 from jax.tree_util import Partial
 from jaxtyping import Array, Bool, Float
 
-from icl_dro.baselines.baseline import Baseline, Fine
+from icl_dro.baselines.baseline import Baseline, SmallSteps
 from icl_dro.core.episode import Episode
 from icl_dro.core.keys import Stream
-from icl_dro.core.memory import remembered
+from icl_dro.core.memory import program_hash, remembered
 from icl_dro.core.predictor import Predictor, as_predictor, in_parts
 from icl_dro.evaluation.protocol import Protocol
 from icl_dro.evaluation.scoring import Lengths, Method, Scorer
@@ -25,7 +25,7 @@ Values = dict[str, Float[np.ndarray, "searches ..."]]
 
 # Together these reach 150 times the default either way, in steps of about 30%.
 SEARCH_FACTORS = (8.0, 4.0, 2.2, 1.6, 1.3)
-FINE_POWER = 0.025
+SMALL_STEP_POWER = 0.025
 FITTING_FACTOR = 4
 """Coefficients are fitted on this many times the tasks that settings are searched on."""
 
@@ -53,30 +53,22 @@ def best_settings(
         return np.nan_to_num(np.concatenate(errors).mean(0), nan=np.inf)
 
     def search() -> dict[str, list]:
-        values = pattern_search(baseline, mean_error, len(lengths))
+        values = pattern_search(baseline, mean_error, len(lengths), protocol.tuning_rounds)
         if baseline.terms:
             episodes = scorer.episodes(protocol.seed, Stream.TUNING, FITTING_FACTOR * tasks)
             values["coefficients"] = _least_squares(baseline, as_table(values), episodes, lengths)
         return {name: value.tolist() for name, value in values.items()}
 
-    if cache is None:
-        return as_table({name: np.array(values) for name, values in search().items()})
-    # The program that samples and scores one task says all that is tuned, whoever wrote it.
-    first = with_settings(baseline, {n: np.array([v]) for n, v in baseline.defaults().items()})
-    one_task = functools.partial(scorer.score, baseline.oracle, True, (first.predictor, lengths))
-    program = jax.jit(lambda key: one_task(problem.episode(key))).lower(jax.random.key(0)).as_text()
-    fine = [name for name, value in baseline.defaults().items() if isinstance(value, Fine)]
-    key = [
-        program,
-        baseline.fixed,
-        baseline.terms,
-        fine,
-        tasks,
-        protocol.seed,
-        SEARCH_FACTORS,
-        FINE_POWER,
-    ]
-    return as_table({n: np.array(v) for n, v in remembered(Path(cache), key, search).items()})
+    def one_task(key: Array) -> Array:
+        usual = (at_settings(baseline, baseline.defaults()), lengths)
+        return scorer.score(baseline.oracle, True, usual, problem.episode(key))
+
+    program = cache and program_hash(one_task, jax.random.key(0))
+    defaults = [(type(value).__name__, value) for value in baseline.defaults().values()]
+    searched = [defaults, SEARCH_FACTORS[: protocol.tuning_rounds], SMALL_STEP_POWER]
+    key = [program, baseline.fixed, baseline.terms, tasks, protocol.seed, searched]
+    best = remembered(Path(cache) if cache and program else None, key, search)
+    return as_table({name: np.array(values) for name, values in best.items()})
 
 
 def _least_squares(
@@ -102,6 +94,7 @@ def pattern_search(
     baseline: Baseline,
     mean_error: Callable[[Values], np.ndarray],
     searches: int,
+    rounds: int,
     start: float = 1.0,
 ) -> Values:
     """Every setting in turn is multiplied and divided by a shrinking factor.
@@ -113,10 +106,14 @@ def pattern_search(
     begun = {name: start * value for name, value in baseline.defaults().items()} | fixed
     best = {name: np.full(searches, value) for name, value in begun.items()}
     free = [name for name in best if name not in fixed]
-    lowest = mean_error(best) if free else np.zeros(0)
-    for factor in SEARCH_FACTORS:
+    lowest = mean_error(best) if free and rounds else np.zeros(0)
+    for factor in SEARCH_FACTORS[:rounds]:
         for name in free:
-            step = factor**FINE_POWER if isinstance(baseline.defaults()[name], Fine) else factor
+            step = (
+                factor**SMALL_STEP_POWER
+                if isinstance(baseline.defaults()[name], SmallSteps)
+                else factor
+            )
             for candidate in (best[name] * step, best[name] / step):
                 error = mean_error(best | {name: candidate})
                 best[name] = np.where(error < lowest, candidate, best[name])
@@ -128,7 +125,12 @@ def with_settings(baseline: Baseline, table: Table) -> Method:
     """The baseline as a predictor that looks up its settings by the number of rows it is shown."""
     arrays = {name: values.astype(np.float32) for name, values in table.items()}
     predictor = Partial(_look_up, as_predictor(baseline.predict), arrays)
-    return Method(predictor, baseline.oracle, baseline.costly)
+    return Method(predictor, baseline.oracle, baseline.costly, table)
+
+
+def at_settings(baseline: Baseline, settings: Mapping[str, float]) -> Predictor:
+    """The same, with one set of settings for every number of rows."""
+    return with_settings(baseline, {n: np.array([v]) for n, v in settings.items()}).predictor
 
 
 def _look_up(

@@ -1,6 +1,7 @@
 """Errors on clean tasks whose contexts are then attacked, and baselines tuned for that."""
 
 import functools
+from collections.abc import Sequence
 from pathlib import Path
 
 import jax
@@ -12,18 +13,15 @@ from icl_dro.baselines import Baseline
 from icl_dro.core import devices
 from icl_dro.core.episode import Lesson, joint
 from icl_dro.core.keys import Stream
-from icl_dro.core.memory import remembered
+from icl_dro.core.memory import program_hash, remembered
 from icl_dro.core.predictor import Predictor
 from icl_dro.evaluation.scoring import lessons
-from icl_dro.evaluation.tuning import SEARCH_FACTORS, pattern_search, with_settings
+from icl_dro.evaluation.tuning import SEARCH_FACTORS, at_settings, pattern_search, with_settings
 from icl_dro.perturbations.attacks.budget import Attack, budget_of
 from icl_dro.perturbations.attacks.search import Effort, error_of, search
 from icl_dro.problem import Problem
 
 TASKS_PER_DEVICE = 64
-TUNING_EFFORT = Effort(proposals=18, restarts=1, steps=10, search=0)
-# Under attack the best settings may lie far off: Huber as heavy ridge, or ridge as zero.
-STARTS = (1.0, 40.0)
 
 Radii = tuple[float, float]
 
@@ -52,27 +50,35 @@ class Attacker:
         return attacks, errors.astype(float)
 
     def best_settings(
-        self, baseline: Baseline, batch: Lesson, radii: Radii, cache: Path
+        self,
+        baseline: Baseline,
+        batch: Lesson,
+        radii: Radii,
+        effort: Effort,
+        starts: Sequence[float],
+        rounds: int,
+        cache: Path,
     ) -> dict[str, float]:
-        """Those with the lowest worst-found error on `batch`, under a shorter attack."""
+        """Those with the lowest worst-found error on `batch`.
+
+        A search of so many `rounds` begins at each of the `starts`, as multiples of the defaults.
+        """
 
         def mean_error(values: dict[str, np.ndarray]) -> np.ndarray:
             predictor = with_settings(baseline, values).predictor
-            return self.worst_found(predictor, batch, radii, TUNING_EFFORT)[1].mean(keepdims=True)
+            return self.worst_found(predictor, batch, radii, effort)[1].mean(keepdims=True)
 
         def search() -> dict[str, float]:
-            ends = [pattern_search(baseline, mean_error, 1, start) for start in STARTS]
+            ends = [pattern_search(baseline, mean_error, 1, rounds, start) for start in starts]
             best = min(ends, key=lambda values: np.nan_to_num(mean_error(values)[0], nan=np.inf))
             return {name: float(values[0]) for name, values in best.items()}
 
-        first = with_settings(baseline, {n: np.array([v]) for n, v in baseline.defaults().items()})
         one_task = (0, jax.tree.map(lambda a: a[0], batch), ())
-        shared = (first.predictor, np.array(radii, np.float32))
-        # The program that attacks one task says all that is tuned, whoever wrote it.
-        program = jax.jit(self._one, static_argnums=0).lower(TUNING_EFFORT, shared, one_task)
-        chosen = [baseline.defaults(), baseline.fixed, STARTS, SEARCH_FACTORS]
-        key = [program.as_text(), radii, batch.y.tolist(), chosen]
-        return remembered(cache, key, search)
+        shared = (at_settings(baseline, baseline.defaults()), np.array(radii, np.float32))
+        program = program_hash(functools.partial(self._one, effort), shared, one_task)
+        chosen = [baseline.defaults(), baseline.fixed, starts, SEARCH_FACTORS[:rounds]]
+        key = [program, radii, batch.y.tolist(), chosen]
+        return remembered(cache if program else None, key, search)
 
     def _one(self, effort: Effort, shared: tuple, example: tuple) -> tuple[Attack, Array]:
         (predictor, radii), (index, lesson, carried) = shared, example

@@ -1,5 +1,6 @@
 """Figures and tables, drawn from saved results alone."""
 
+import functools
 import importlib
 import io
 from collections.abc import Mapping
@@ -8,25 +9,26 @@ from typing import Any
 
 from icl_dro.core import formats
 from icl_dro.core.errors import UsageError
-from icl_dro.figures.style import RC
+from icl_dro.figures.style import RC, Style, style
 
 KINDS = ("curves", "attention", "plots", "matrix")
 
 
-def figure(results: Mapping[str, Any]) -> Any:
-    """A results file as a matplotlib Figure."""
+def figure(results: Mapping[str, Any], styles: Mapping[str, Style] | None = None) -> Any:
+    """A results file as a matplotlib Figure. `styles` are for names that only these results use."""
     import matplotlib
 
     if results.get("figure") not in KINDS:
         raise UsageError("these results have no figure")
     with matplotlib.rc_context(RC):
-        return importlib.import_module(f"icl_dro.figures.{results['figure']}").figure(results)
+        kind = importlib.import_module(f"icl_dro.figures.{results['figure']}")
+        return kind.figure(results, functools.partial(style, own=styles))
 
 
-def draw(results: Mapping[str, Any], path: Path) -> None:
+def draw(results: Mapping[str, Any], path: Path, styles: Mapping[str, Style] | None = None) -> None:
     """Write that figure in the format that `path` ends in."""
     import matplotlib
 
     with matplotlib.rc_context(RC):
-        figure(results).savefig(buffer := io.BytesIO(), format=path.suffix[1:])
+        figure(results, styles).savefig(buffer := io.BytesIO(), format=path.suffix[1:])
     formats.write_whole(path, buffer.getvalue())

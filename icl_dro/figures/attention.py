@@ -8,6 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
+from icl_dro.figures.style import Styles
+
 MAPS = {"self": "Attention to self", "first": "Attention to the first row"}
 MARKS = {
     "self": ("to self", "#0072B2", "o"),
@@ -17,7 +19,7 @@ MARKS = {
 REPLACED = "#D55E00"
 
 
-def figure(results: Mapping[str, Any]) -> Figure:
+def figure(results: Mapping[str, Any], style: Styles) -> Figure:
     panels = results["panels"]
     fig = Figure(figsize=(11.5, 3.7 * len(panels)), layout="constrained")
     fig.suptitle(f"{results['title']}. Arrows mark the replaced rows")

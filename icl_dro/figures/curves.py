@@ -11,12 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from icl_dro.figures.style import style
+from icl_dro.figures.style import Styles
 
 MOST_COLUMNS = 3
 
 
-def figure(results: Mapping[str, Any]) -> Figure:
+def figure(results: Mapping[str, Any], style: Styles) -> Figure:
     panels = results.get("panels") or [{**results, "title": ""}]
     grid = _grid(panels)
     rows, columns = len(grid), len(grid[0])
@@ -31,14 +31,14 @@ def figure(results: Mapping[str, Any]) -> Figure:
     titles = results.get("view_titles", [None] * rows)
     for line, shown, title in zip(all_axes, grid, titles, strict=False):
         for axes, panel in zip(line, shown, strict=False):
-            _plot(axes, panel)
+            _plot(axes, panel, style)
         for axes in line[len(shown) :]:
             axes.remove()
         top = _scale(line[0], [item for panel in shown for item in panel["curves"].items()])
         line[0].set_ylabel(results["ylabel"])
         _legend(line[: len(shown)], top, title)
     if with_ratios:
-        _ratios(all_axes[-1], all_axes[-2], panels)
+        _ratios(all_axes[-1], all_axes[-2], panels, style)
     return fig
 
 
@@ -62,18 +62,18 @@ def _legend(line: Any, top: float, title: str | None) -> None:
     line[-1].legend(handles=handles, title=title, **place)
 
 
-def _ratios(line: Any, above: Any, panels: Sequence[Mapping[str, Any]]) -> None:
+def _ratios(line: Any, above: Any, panels: Sequence[Mapping[str, Any]], style: Styles) -> None:
     """Each panel's first model over its best baseline, which curves that coincide would hide."""
     for axes, upper, panel in zip(line, above, panels, strict=True):
         (model, ratios), best = next(iter(panel["ratios"].items())), panel["best_baseline"]
         title = f"Ratio to the best baseline:\n{style(best).label}"
-        _plot(axes, {"title": title, "curves": {model: ratios[best]}})
+        _plot(axes, {"title": title, "curves": {model: ratios[best]}}, style)
         axes.axhline(1, color=style(best).color, linestyle=style(best).linestyle, linewidth=1.2)
         axes.set_xlim(upper.get_xlim())
     line[0].set_ylabel("Ratio of errors")
 
 
-def _plot(axes: Axes, panel: Mapping[str, Any]) -> None:
+def _plot(axes: Axes, panel: Mapping[str, Any], style: Styles) -> None:
     most_tasks = max(curve["tasks"] for curve in panel["curves"].values())
     for name, curve in panel["curves"].items():
         look, x = style(name), curve.get("k") or curve["x"]

@@ -8,12 +8,12 @@ import numpy as np
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from icl_dro.figures.style import style
+from icl_dro.figures.style import Styles
 
 WORST_RATIO = 10
 
 
-def figure(results: Mapping[str, Any]) -> Figure:
+def figure(results: Mapping[str, Any], style: Styles) -> Figure:
     panels = results["panels"]
     names = list(panels[0]["curves"])
     errors = np.array([[panel["curves"][name]["mean"][-1] for panel in panels] for name in names])

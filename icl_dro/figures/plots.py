@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from icl_dro.figures.style import style
+from icl_dro.figures.style import Styles
 
 Panel = Mapping[str, Any]
 
@@ -18,7 +18,7 @@ FARTHEST_DOT = 50
 LONGEST_TITLE = 40
 
 
-def figure(results: Mapping[str, Any]) -> Figure:
+def figure(results: Mapping[str, Any], style: Styles) -> Figure:
     panels, columns = results["panels"], results.get("columns", 3)
     rows = -(-len(panels) // columns)
     fig = Figure(figsize=(max(7.5, 2.6 + 3.4 * columns), 0.5 + 3.0 * rows), layout="constrained")
@@ -27,9 +27,9 @@ def figure(results: Mapping[str, Any]) -> Figure:
     for axes, panel in zip(grid, panels, strict=False):
         single = all(len(curve["mean"]) == 1 for curve in panel["curves"].values())
         if single:
-            _dots(axes, panel)
+            _dots(axes, panel, style)
         else:
-            _lines(axes, panel, results.get("shade_seeds", False))
+            _lines(axes, panel, style, results.get("shade_seeds", False))
         crowded = max(map(len, panel["title"].split("\n"))) > LONGEST_TITLE
         axes.set_title(panel["title"].replace(": ", ":\n") if crowded else panel["title"])
     for axes in grid[len(panels) :]:
@@ -40,7 +40,7 @@ def figure(results: Mapping[str, Any]) -> Figure:
     return fig
 
 
-def _lines(axes: Axes, panel: Panel, shade_seeds: bool) -> None:
+def _lines(axes: Axes, panel: Panel, style: Styles, shade_seeds: bool) -> None:
     """A band from two seeds often passes zero, so a page may shade the seeds' range instead."""
     for name, curve in panel["curves"].items():
         look, x = style(name), curve.get("k") or curve["x"]
@@ -63,7 +63,7 @@ def _lines(axes: Axes, panel: Panel, shade_seeds: bool) -> None:
         axes.set_ylim(panel["ylim"])
 
 
-def _dots(axes: Axes, panel: Panel) -> None:
+def _dots(axes: Axes, panel: Panel, style: Styles) -> None:
     """Each dot has its value beside it. One that would squash the others stands at the edge."""
     means = np.ravel([curve["mean"] for curve in panel["curves"].values()])
     edge = 1.5 * means[means <= FARTHEST_DOT * np.median(means)].max(initial=0)

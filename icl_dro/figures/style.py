@@ -1,6 +1,7 @@
 """One name, colour and line for each method, in every figure."""
 
 import zlib
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 RC: Any = {
@@ -26,80 +27,40 @@ class Style(NamedTuple):
     linewidth: float = 1.2
 
 
-def _model(label: str, color: str) -> Style:
+Styles = Callable[[str], Style]
+
+
+def solid(label: str, color: str) -> Style:
+    """The style of a trained model."""
     return Style(label, color, "-", 2.0)
 
 
 # Transformers are solid and thick, baselines dashed, and references dotted.
 STYLES = {
-    "transformer": _model("Transformer", "#0072B2"),
-    "equivariant": _model("Equivariant transformer", "#004C8C"),
-    "equivariant_tv": _model("Equivariant, trained on TV", "#004C8C"),
-    "equivariant_w": _model("Equivariant, trained on W", "#009E73"),
-    "equivariant_tvw": _model("Equivariant, trained on TVW", "#D55E00"),
-    "plain": _model("Plain transformer", "#56B4E9"),
-    "model_tv": _model("Transformer, trained on TV", "#0072B2"),
-    "model_w": _model("Transformer, trained on W", "#009E73"),
-    "model_tvw": _model("Transformer, trained on TVW", "#D55E00"),
-    "gpt2_tv": _model("GPT-2, trained on TV", "#E7298A"),
-    "published": Style("Garg et al.'s GPT-2", "#000000", ":"),
-    "model_clean": _model("Transformer, trained clean", "#8C8C8C"),
-    "model_ideal": _model("Trained clean, told the replaced rows", "#332288"),
-    "model_matched": Style("Trained at the test radii", "#332288", "-", 1.1),
-    "model_sinkhorn": _model("Transformer, trained on Sinkhorn", "#44AA99"),
-    "model_mmd": _model("Transformer, trained on MMD", "#999933"),
-    "model_w_ascent": _model("Transformer, W by ascent", "#0B3C5D"),
-    "model_sinkhorn_ascent": _model("Transformer, Sinkhorn by ascent", "#44AA99"),
-    "model_mmd_ascent": _model("Transformer, MMD by ascent", "#999933"),
-    "model_adversarial": _model("Transformer, adversarial", "#0B3C5D"),
-    "solver_adversarial": _model("Solver, adversarial", "#7B3294"),
-    "solver_adversarial_longer": _model("Solver, adversarial: 10 times the effort", "#7B3294"),
-    "solver_adversarial_tv": _model("Solver, adversarial on TV", "#C51B7D"),
-    "solver_adversarial_tv_longer": _model("On TV: 10 times the effort", "#C51B7D"),
-    "solver_adversarial_w": _model("Solver, adversarial on W", "#1B7837"),
-    "solver_adversarial_w_longer": _model("On W: 10 times the effort", "#1B7837"),
-    "solver_minimax": _model("Minimax solver", "#5E3C99"),
+    "transformer": solid("Transformer", "#0072B2"),
+    "equivariant": solid("Equivariant transformer", "#004C8C"),
+    "equivariant_tv": solid("Equivariant, trained on TV", "#004C8C"),
+    "equivariant_w": solid("Equivariant, trained on W", "#009E73"),
+    "equivariant_tvw": solid("Equivariant, trained on TVW", "#D55E00"),
+    "plain": solid("Plain transformer", "#56B4E9"),
+    "model_tv": solid("Transformer, trained on TV", "#0072B2"),
+    "model_w": solid("Transformer, trained on W", "#009E73"),
+    "model_tvw": solid("Transformer, trained on TVW", "#D55E00"),
+    "gpt2_tv": solid("GPT-2, trained on TV", "#E7298A"),
+    "model_clean": solid("Transformer, trained clean", "#8C8C8C"),
+    "solver_minimax": solid("Minimax solver", "#5E3C99"),
     "screened_lts": Style("Screened LTS", "#8C510A", "-."),
     "averaged_lts": Style("Averaged LTS", "#BF812D", ":"),
     "shrunk_ridge": Style("Shrunk ridge", "#8C510A"),
-    "uncertified": Style("Ridge, no certificate", "#E69F00"),
-    "median_ridge": Style("Partition median of ridge", "#0072B2", "-"),
-    "median_solver": Style("Partition median of the solver", "#E08214", "-"),
-    "block_deletion": Style("Block deletion with ridge", "#009E73", "-"),
-    "no_context": Style("Ignoring the context", "#999999", ":"),
-    "level": Style("Stated level", "#000000", ":"),
-    "solver": _model("Solver attention", "#5E3C99"),
-    "solver_tv": _model("Solver, trained on TV", "#5E3C99"),
-    "solver_w": _model("Solver, trained on W", "#1B7837"),
-    "solver_tvw": _model("Solver, trained on TVW", "#8C510A"),
-    "solver_labels": _model("Solver, trained on labels outliers", "#C51B7D"),
-    "solver_mixed": _model("Solver, trained on mixed", "#00A6A6"),
-    "solver_robust": _model("Solver, broad prior", "#E08214"),
-    "model_robust": _model("Transformer, broad prior", "#0B3C5D"),
-    "encoder": _model("Encoder", "#01665E"),
-    "encoder_clean": _model("Encoder, trained clean", "#01665E"),
-    "encoder_tv": _model("Encoder, trained on TV", "#4393C3"),
-    "encoder_w": _model("Encoder, trained on W", "#8C510A"),
-    "encoder_pool": _model("Encoder, trained on the pool", "#BF812D"),
-    "pool_bayes": Style("Bayes for the pool", "#CC3311", ":", 1.5),
-    "printed": Style("Bound as printed", "#882255"),
-    "sharper": Style("Sharper bound", "#EE7733"),
-    "trivial": Style("Largest possible loss", "#999999", ":", 1.5),
-    "gap": Style("Measured gap", "#000000", "-", 1.6),
-    "dimension_1": Style("Linear, d = 1", "#9ECAE1", "-"),
-    "dimension_2": Style("Linear, d = 2", "#4292C6", "-"),
-    "dimension_5": Style("Linear, d = 5", "#08306B", "-"),
-    "tight_clusters": Style("4 clusters of radius 0.01", "#74C476", "-"),
-    "loose_clusters": Style("4 clusters of radius 0.2", "#00441B", "-"),
-    "shift_tv": Style("Rows replaced (epsilon)", "#0072B2", "-"),
-    "shift_w": Style("Rows moved (rho)", "#009E73", "-"),
-    "shift_noise": Style("More noise (sd)", "#999933", "-"),
-    "shift_scale": Style("Larger inputs (factor)", "#AA4499", "-"),
-    "shift_offset": Style("Labels offset", "#56B4E9", "-"),
+    "solver": solid("Solver attention", "#5E3C99"),
+    "solver_tv": solid("Solver, trained on TV", "#5E3C99"),
+    "solver_w": solid("Solver, trained on W", "#1B7837"),
+    "solver_tvw": solid("Solver, trained on TVW", "#8C510A"),
+    "solver_mixed": solid("Solver, trained on mixed", "#00A6A6"),
+    "solver_robust": solid("Solver, broad prior", "#E08214"),
+    "model_robust": solid("Transformer, broad prior", "#0B3C5D"),
+    "encoder": solid("Encoder", "#01665E"),
     "bayes": Style("Bayes reference", "#117733", ":", 1.5),
-    "diagonal": Style("Equality", "#999999", ":"),
-    "no_dropout": _model("No dropout", "#0072B2"),
-    "dropout": _model("Attention dropout 0.1", "#882255"),
     "zero": Style("Zero", "#999999", ":"),
     "oracle": Style("Oracle (told the replaced rows)", "#000000", ":", 1.5),
     "ols": Style("OLS", "#B8A88A"),
@@ -138,13 +99,8 @@ STYLES = {
     "bounded_logistic": Style("Bounded-loss logistic", "#CC79A7"),
     "wasserstein_logistic": Style("Wasserstein logistic", "#332288"),
     "averaged_logistic": Style("Posterior average", "#117733"),
-    "dro": Style("Linear DRO", "#E69F00"),
     "dro_mean": Style("Ridge, for the mean", "#B8A88A"),
     "group_blend": Style("Group blend", "#117733"),
-    "model_mean": _model("Transformer, for the mean", "#8C8C8C"),
-    "untrained": Style("Transformer, random weights", "#999999", ":"),
-    "probe_erased": _model("The probe's direction erased", "#D55E00"),
-    "random_erased": _model("A random direction erased", "#009E73"),
     "entry_trim": Style("EntryTrim", "#EE7733"),
     "norm_trim": Style("NormTrim", "#EE3377"),
     "median_mad": Style("Median and MAD", "#44AA99"),
@@ -152,10 +108,10 @@ STYLES = {
 SPARE_COLORS = ("#CC3311", "#117733", "#6A3D9A", "#8B4513", "#008080", "#4B0082")
 
 
-def style(method: str) -> Style:
+def style(method: str, own: Mapping[str, Style] | None = None) -> Style:
     """A user's own method gets a colour from its name, so that it too is the same everywhere."""
-    name, _, seed = method.partition("_seed")
-    if seed and name in STYLES:
-        return STYLES[name]._replace(label=f"{STYLES[name].label}, other seeds", linewidth=0.7)
+    known, (name, _, seed) = STYLES | dict(own or {}), method.partition("_seed")
+    if seed and name in known:
+        return known[name]._replace(label=f"{known[name].label}, other seeds", linewidth=0.7)
     spare = SPARE_COLORS[zlib.crc32(method.encode()) % len(SPARE_COLORS)]
-    return STYLES.get(method, Style(method, spare, "-."))
+    return known.get(method, Style(method, spare, "-."))

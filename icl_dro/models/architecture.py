@@ -1,12 +1,14 @@
 """What the rest of the library asks of a model. Its methods are pure functions of its weights."""
 
 import dataclasses
+import hashlib
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import traverse_util
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
@@ -122,6 +124,12 @@ class Architecture:
     ) -> tuple[Float[Array, ""], Float[Array, ""]]:
         """Without separate queries: the loss on an episode, and its unweighted error."""
         raise NotImplementedError
+
+
+def digest(params: Params) -> str:
+    """A hash of the weights' names and float32 values, however they are stored."""
+    parts = (name.encode() + np.asarray(a, "<f4").tobytes() for name, a in sorted(params.items()))
+    return hashlib.sha256(b"".join(parts)).hexdigest()
 
 
 def flat(variables: Any) -> Params:

@@ -14,7 +14,7 @@ from jaxtyping import Array
 
 from icl_dro.core.errors import UsageError
 from icl_dro.core.predictor import as_array, over_leading_axes
-from icl_dro.models.architecture import RADII, Architecture, Params
+from icl_dro.models.architecture import RADII, Architecture, Params, digest
 from icl_dro.models.transformer import Transformer
 
 Data = Any
@@ -34,6 +34,10 @@ class Trained:
 
     def __init_subclass__(cls) -> None:
         jax.tree_util.register_dataclass(cls)
+
+    @property
+    def digest(self) -> str:
+        return digest(self.params)
 
     def _rows(self, x: Data, y: Data, mask: Data, query: int = 1) -> dict[str, Array]:
         x = _matrix("x", x)
@@ -117,6 +121,10 @@ class Untold:
                 )
         params = self.predictor.params | {RADII: jnp.array([*radii.values()], jnp.float32)}
         return dataclasses.replace(self.predictor, params=params)
+
+    @property
+    def digest(self) -> str:
+        return self.predictor.digest
 
     def __call__(self, *prompt: Data, **named: Data) -> Array:
         raise UsageError("tell this model the radii first, as in model.at(epsilon=0.1, rho=0.0)")

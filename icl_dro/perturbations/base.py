@@ -32,6 +32,11 @@ class Perturbation:
         """The epsilon and rho that a minimax model is told."""
         return getattr(self, "epsilon", 0.0), getattr(self, "rho", 0.0)
 
+    @property
+    def replaces_rows(self) -> bool:
+        """Whether it may. If not, an oracle knows no more than any other method."""
+        return True
+
     def check(self, task: TaskClass) -> None:
         """Refuse a class of tasks that this cannot act on."""
 

@@ -42,6 +42,10 @@ class Wasserstein(Perturbation):
     def title(self) -> str:
         return f"W (rho = {self.rho:g})"
 
+    @property
+    def replaces_rows(self) -> bool:
+        return self.radii[0] > 0
+
     def moved(
         self, key: PRNGKeyArray, episode: Episode, sample_task: SampleTask, rho: Scalar
     ) -> Episode:

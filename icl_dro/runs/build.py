@@ -39,6 +39,15 @@ def problem(settings: Settings) -> Problem:
     return kind(task(settings), perturbation(settings), fields.rows, pool=fields.pool, **scores)
 
 
+def stored_problem(settings: Settings) -> Problem:
+    """`problem` for a config that was read from a file, and so must not import a user's code."""
+    for field, value in settings.fields().items():
+        foreign = ":" in str(value) and value not in names.METRICS.values()
+        if field.startswith(("task.", "perturbation.")) and foreign:
+            raise UsageError(f"{field} is {value}, and no code is run from files: give the problem")
+    return problem(settings)
+
+
 def task(settings: Settings) -> TaskClass:
     fields, inputs = settings.task, _function("task.inputs", settings.task.inputs, names.INPUTS)
     given = {"inputs": inputs() if isinstance(inputs, type) else inputs}
@@ -103,13 +112,13 @@ def baselines(settings: Settings, built: Problem, first: Sequence[str] = ()) -> 
 
     field = "eval.baselines"
     try:
-        listed = [*first, *_items(settings.eval.baselines)]
+        wanted = [*first, *listed(settings.eval.baselines)]
         chosen = (
-            {n: b for name in listed for n, b in find(name).items()}
-            if listed
+            {n: b for name in wanted for n, b in find(name).items()}
+            if wanted
             else built.baselines()
         )
-        for item in _items(settings.eval.fixed):
+        for item in listed(settings.eval.fixed):
             field, (path, _, value) = f"eval.fixed={item}", item.partition("=")
             name, _, setting = path.strip().rpartition(".")
             for baseline in ({name: chosen[name]} if name in chosen else find(name)).values():
@@ -164,5 +173,6 @@ def _function(field: str, name: str, known: Mapping[str, str], called: bool = Tr
     return found
 
 
-def _items(text: str) -> list[str]:
+def listed(text: str) -> list[str]:
+    """The items of a field that separates them by commas."""
     return [item.strip() for item in text.split(",") if item.strip()]

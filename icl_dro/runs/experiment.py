@@ -14,13 +14,15 @@ from icl_dro.core.errors import UsageError
 from icl_dro.core.provenance import provenance
 from icl_dro.evaluation.report import Report, evaluate
 from icl_dro.problem import Problem
-from icl_dro.runs import build, exports
-from icl_dro.runs import workdir as layout
-from icl_dro.runs.identity import contrast, run_name
-from icl_dro.runs.loading import read_snapshot
+from icl_dro.runs import build, library
+from icl_dro.runs.identity import contrast, identity, labels
 from icl_dro.runs.settings import Settings
-from icl_dro.runs.snapshot import Snapshot
+from icl_dro.runs.store import exports
+from icl_dro.runs.store import workdir as layout
+from icl_dro.runs.store.loading import read_snapshot
+from icl_dro.runs.store.snapshot import Snapshot
 from icl_dro.runs.training import Run
+from icl_dro.runs.verification import with_problem
 
 
 def run(
@@ -33,7 +35,7 @@ def run(
 ) -> None:
     """Train or resume, then evaluate. `export` gets a copy of the weights and the results."""
     started, origin, job = time.monotonic(), provenance(), Run.of(settings)
-    workdir, problem = workdir or layout.RUNS / run_name(settings), job.trainer.problem
+    workdir, problem = workdir or library.find_workdir(settings, layout.RUNS), job.trainer.problem
     if export:
         exports.check_destination(export, job.asked)
     earlier = read_snapshot(carry_on, job.asked.own) if carry_on else None
@@ -63,13 +65,16 @@ def compare(
 ) -> Report:
     """Evaluate saved runs beside the usual baselines. Runs that differ only in seed are pooled.
 
-    The problem is the first run's, unless one is given. `model` is as for `load`, and the other
-    arguments are those of `evaluate`.
+    Args:
+        folders: Workdirs or exports. Each experiment is labelled by the fields that set it apart.
+        problem: What to measure on. By default it is the first run's problem.
+        model: An architecture of your own, as for `load`.
+        **protocol: As for `evaluate`.
     """
     if isinstance(folders, str | os.PathLike) or not folders:
         raise UsageError("folders must be a list of one or more workdirs or exports")
     saved = _read(list(map(Path, folders)), model)
-    problem = problem or build.problem(built_in_settings(saved[0]))
+    problem = problem or build.stored_problem(saved[0].settings)
     return evaluate(problem, _pooled(saved, problem) | problem.baselines(), **protocol)
 
 
@@ -79,22 +84,18 @@ def compare_and_write(
     """`compare` on a config's problem, with its baselines. The runs' own folders are only read."""
     started, origin = time.monotonic(), provenance()
     saved = _read(folders, build.own_model(settings) if settings else None)
-    settings = settings or built_in_settings(saved[0])
-    problem, name = build.problem(settings), run_name(saved[0].settings)
+    problem = build.problem(settings) if settings else build.stored_problem(saved[0].settings)
+    settings = settings or saved[0].settings.updated({"eval.baselines": "", "eval.fixed": ""})
     build.baselines(settings, problem)
     _pooled(saved, problem)
+    first = folders[0].resolve()
+    name = (first.parent if first.name == layout.EXPORT else first).name
     name += f"_and_{len(saved) - 1}_more" if saved[1:] else ""
-    workdir = workdir or layout.RUNS / f"{name}_on_{run_name(settings)}"
-    with layout.claimed(workdir, layout.without_prior(settings), f"an evaluation of {name}"):
+    purpose = f"an evaluation of {name}"
+    named = settings.updated({"name": f"{name}_on_{settings.name}"})
+    workdir = workdir or library.find_workdir(named, layout.RUNS, purpose)
+    with layout.claimed(workdir, layout.without_data(settings), purpose):
         _report(settings, problem, saved, workdir, origin, started)
-
-
-def built_in_settings(saved: Snapshot) -> Settings:
-    settings = saved.settings.updated({"eval.baselines": "", "eval.fixed": ""})
-    for field, value in settings.fields().items():
-        if field.startswith(("task.", "perturbation.")) and ":" in str(value):
-            raise UsageError(f"{field} is {value}, and no code is run from files: give the problem")
-    return settings
 
 
 def _read(folders: Sequence[Path], own: Any) -> list[Snapshot]:
@@ -103,25 +104,25 @@ def _read(folders: Sequence[Path], own: Any) -> list[Snapshot]:
     return [read_snapshot(folder, own) for folder in folders]
 
 
-def _pooled(saved: Sequence[Snapshot], problem: Problem) -> dict[str, Any]:
-    """Each experiment's predictors under its name, or under its method's if it is the only one."""
+def _pooled(saved: Sequence[Snapshot], problem: Problem) -> dict[str, list[Any]]:
+    """Each experiment's seeds under the fields that set it apart, or under its method's name."""
+    runs = [s.settings.fields() | {"step": s.progress.step} for s in saved]
+    affecting = {name for s in saved for name in identity(s.settings)} - {"seed"}
+    affecting |= {"step" for s in saved if not s.finished}
+    names = labels([{n: v for n, v in run.items() if n in affecting} for run in runs])
     groups: dict[str, dict[int, Snapshot]] = {}
-    for each in saved:
-        model, name = each.model, run_name(each.settings.updated({"seed": 0}))
+    for each, label in zip(saved, names, strict=True):
+        model, name = each.model, label or each.model.method
         if model.labelled != problem.task.labelled:
             raise UsageError(f"{name} cannot do this task.name: only one of them has labels")
         for size in model.limits:
             if (wanted := getattr(problem, size)) > (most := getattr(model, size)):
                 raise UsageError(f"task.{size} is {wanted}, but {name} takes at most {most}")
-        seeds = groups.setdefault(name + ("" if each.finished else f"_at_{each.progress.step}"), {})
-        if each.settings.seed in seeds or any(each.prior.differs(s.prior) for s in seeds.values()):
+        seeds = groups.setdefault(name, {})
+        if each.settings.seed in seeds or any(each.data.differs(s.data) for s in seeds.values()):
             raise UsageError(f"two runs of {name} share a seed, or differ in their data's code")
         seeds[each.settings.seed] = each
-    names = list(groups) if len(groups) > 1 else [saved[0].model.method]
-    return {
-        n: [s.predictor() for s in seeds.values()]
-        for n, seeds in zip(names, groups.values(), strict=True)
-    }
+    return {name: [s.predictor() for s in seeds.values()] for name, seeds in groups.items()}
 
 
 def _report(
@@ -141,7 +142,8 @@ def _report(
         "title": problem.title + (f"\n{saved[0].caption}" if len(models) == 1 else ""),
         "config": settings.to_dict(),
         "model": saved[0].describe(),
-        **({"models": {run_name(s.settings): s.describe() for s in saved}} if saved[1:] else {}),
+        **({"models": {str(i): s.describe() for i, s in enumerate(saved)}} if saved[1:] else {}),
+        "checks": [with_problem(check, settings) for check in report.results["checks"]],
         "seconds": seconds,
         **origin,
     }

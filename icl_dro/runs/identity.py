@@ -1,23 +1,22 @@
-"""What makes two runs the same experiment, and the name that follows from it."""
+"""What makes two runs the same experiment, and how their differences are put into names."""
 
 import hashlib
 import re
 import shlex
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from icl_dro.runs import build
-from icl_dro.runs.presets import PRESETS, RADII, kind_of, preset_settings, study_settings
-from icl_dro.runs.recipes import RECIPES, with_recipe
 from icl_dro.runs.settings import Settings
-from icl_dro.runs.snapshot import Snapshot
+from icl_dro.runs.store.snapshot import Snapshot
 
-_HOW_OFTEN = ("eval.every", "train.checkpoint_every", "train.steps_per_call")
-_LONGEST_SUFFIX = 80
+WITHOUT_EFFECT = ("name", "eval.every", "train.checkpoint_every", "train.steps_per_call")
+LONGEST_SUFFIX, MOST_FIELDS_IN_A_LABEL = 80, 3
 
 
 def identity(settings: Settings) -> dict[str, Any]:
     """The fields that affect the weights. Resuming and reuse ask that these be equal."""
-    ignored = ("eval.", "task.metric", *_HOW_OFTEN, *build.idle_fields(settings))
+    ignored = ("eval.", "task.metric", *WITHOUT_EFFECT, *build.idle_fields(settings))
     return {n: v for n, v in settings.fields().items() if not n.startswith(ignored)}
 
 
@@ -29,7 +28,7 @@ def contrast(saved: Snapshot, asked: Snapshot) -> str:
         for name, value in identity(asked.settings).items()
         if value != there[name]
     ]
-    if not changed and saved.prior.differs(asked.prior):
+    if not changed and saved.data.differs(asked.data):
         return "the fields are the same, but the code or constants that make its data have changed"
     return "; ".join(changed[:3]) + (f"; and {len(changed) - 3} more" if changed[3:] else "")
 
@@ -40,30 +39,32 @@ def flags_for(saved: Settings, asked: Settings) -> list[str]:
     return [shlex.quote(f"--config.{n}={v}") for n, v in identity(saved).items() if v != here[n]]
 
 
-def run_name(settings: Settings) -> str:
-    """Such as `linear_tv_small_seed=1`: the nearest stock config, and how this one differs."""
-    task, kind = settings.task.name, kind_of(settings)
-    stocks = {}
-    for recipe, (_, label) in RECIPES.items():
-        for preset in PRESETS:
-            stock = with_recipe(preset_settings(preset, task, *RADII[kind]), recipe)
-            stocks[f"{task}_{label.format(kind=kind)}{preset}"] = stock
-    return _nearest(identity(settings), stocks)
+def named_after(settings: Settings, overridden: Collection[str]) -> Settings:
+    """With those overridden fields that affect the weights in its name: linear_tv_small_seed=1."""
+    if "name" in overridden:
+        return settings
+    name, shown = settings.name, {n: v for n, v in identity(settings).items() if n in overridden}
+    if task := shown.pop("task.name", None):
+        name = f"{task}_{name.partition('_')[2]}"
+    return settings.updated({"name": with_suffix(name, shown)})
 
 
-def study_name(study: str, base: Settings) -> str:
-    """The preset, and any change to it, so that a trial never overwrites a preset's result."""
-    fields = {n: v for n, v in base.fields().items() if n not in _HOW_OFTEN}
-    return _nearest(fields, {preset: study_settings(study, preset) for preset in PRESETS})
-
-
-def _nearest(fields: dict[str, Any], stocks: dict[str, Settings]) -> str:
-    """The changed fields end the name: spelled out or, if that is too long, hashed."""
-    changes = {}
-    for name, settings in stocks.items():
-        stock = settings.fields()
-        changes[name] = [f"_{n}={value}" for n, value in fields.items() if value != stock[n]]
-    nearest = min(changes, key=lambda name: len(changes[name]))
-    if len(suffix := "".join(changes[nearest])) > _LONGEST_SUFFIX:
+def with_suffix(name: str, fields: Mapping[str, Any]) -> str:
+    """A file name that ends in the fields: spelled out or, if that is too long, hashed."""
+    if len(suffix := "".join(f"_{n}={value}" for n, value in fields.items())) > LONGEST_SUFFIX:
         suffix = "_" + hashlib.sha256(suffix.encode()).hexdigest()[:10]
-    return re.sub(r"[^\w.=+-]", "-", nearest + suffix)
+    return re.sub(r"[^\w.=+-]", "-", name + suffix)
+
+
+def labels(runs: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Each run's values of the fields that differ. Of many, only enough to tell the runs apart."""
+
+    def kinds(names: Sequence[str]) -> int:
+        return len({tuple(run[name] for name in names) for run in runs})
+
+    shown = differing = [name for name in runs[0] if kinds([name]) > 1]
+    if len(differing) > MOST_FIELDS_IN_A_LABEL:
+        shown = []
+        for name in sorted(differing, key=lambda name: not name.endswith(".name")):
+            shown += [name] * (kinds([*shown, name]) > kinds(shown))
+    return [", ".join(f"{name}={run[name]}" for name in shown) for run in runs]

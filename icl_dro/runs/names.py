@@ -22,7 +22,9 @@ INPUTS = {
     "correlated": "icl_dro.tasks.inputs:Correlated",
     "isotropic": "icl_dro.tasks.inputs:Isotropic",
     "varied": "icl_dro.tasks.varied:Varied",
+    **{name: f"icl_dro.tasks.unseen:{name}" for name in ("sparse", "serial", "counts")},
 }
+METRICS = {"error_rate": "icl_dro.tasks.logistic:error_rate"}
 PERTURBATIONS = {
     "tvw": "icl_dro.perturbations.tvw:TVW",
     "mixed": "icl_dro.perturbations.mixed:Mixed",

@@ -5,29 +5,38 @@ import dataclasses
 import math
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import jax
+import optax
 
 from icl_dro.baselines import Baseline
+from icl_dro.configs.presets import PRESETS
 from icl_dro.core import devices
+from icl_dro.core.errors import UsageError
 from icl_dro.core.provenance import provenance
-from icl_dro.models.flax_module import FlaxModule, as_architecture
-from icl_dro.perturbations import Perturbation, TotalVariation, Wasserstein
+from icl_dro.models.architecture import Params
+from icl_dro.models.flax_module import as_architecture
 from icl_dro.problem import Problem
-from icl_dro.runs import build, exports, names
-from icl_dro.runs import workdir as layout
-from icl_dro.runs.journal import FileJournal
-from icl_dro.runs.loading import first_weights
-from icl_dro.runs.presets import preset_settings
-from icl_dro.runs.prior import Prior
+from icl_dro.runs import build
+from icl_dro.runs.describe import described
 from icl_dro.runs.settings import Settings
-from icl_dro.runs.snapshot import Snapshot
+from icl_dro.runs.store import exports
+from icl_dro.runs.store import workdir as layout
+from icl_dro.runs.store.journal import FileJournal
+from icl_dro.runs.store.loading import first_weights, read_parent
+from icl_dro.runs.store.snapshot import Snapshot
+from icl_dro.runs.store.training_data import TrainingData
 from icl_dro.training import signals
-from icl_dro.training.loop import Loop, Progress
-from icl_dro.training.step import Trainer
+from icl_dro.training.loop import Journal, Loop, Progress
+from icl_dro.training.optimizer import at_step
+from icl_dro.training.recipe import OWN_OPTIMIZER
+from icl_dro.training.step import State, Trainer
+
+_ORIGIN = ("command", "commit", "hardware")
+_OF_OUR_OPTIMIZER = "learning_rate momentum weight_decay warmup_steps decay_fraction clip_norm"
 
 
 def train(
@@ -36,28 +45,46 @@ def train(
     steps: int = 8000,
     seed: int = 0,
     workdir: str | os.PathLike[str] | None = None,
+    *,
+    optimizer: Any = None,
+    callback: Callable[[int, dict[str, float], Any], object] | None = None,
     **recipe: Any,
 ) -> Any:
-    """Train a built-in architecture or a Flax module, and return it as a predictor.
+    """Train a model on a problem, and return it as a predictor.
 
-    Further arguments are fields of a config's `train` or `curriculum`, such as `learning_rate`. The
-    others are as in the `small` preset. With a `workdir`, the same call resumes an interrupted run.
+    Args:
+        problem: The law of the training episodes.
+        model: A built-in architecture, or a Flax module with a predictor's signature.
+        steps: The number of updates.
+        seed: Sets the first weights, the data and dropout.
+        workdir: A folder for checkpoints and logs. With one, the same call resumes a run.
+        optimizer: "adam", "muon", or any optax transformation. A transformation is used as it is,
+            with no schedule, weight decay or clipping of the batch's gradient added.
+        callback: Called as `callback(step, metrics, model)` after every `steps_per_call` steps,
+            with the means of the metrics over those steps and the model as a predictor.
+        **recipe: Fields of a config's `train` or `curriculum`, such as `learning_rate`. The others
+            are as in the `small` preset, with a few changes that each architecture brings.
     """
     sized = as_architecture(model).sized(problem.task, problem.rows)
-    stock = preset_settings("small", "linear", 0.0, 0.0)
+    own = None if isinstance(optimizer, str | None) else optimizer
+    if own and not isinstance(own, optax.GradientTransformation):
+        raise UsageError(f"optimizer must be a name or an optax transformation, not {own!r}")
+    if own and (unused := recipe.keys() & _OF_OUR_OPTIMIZER.split()):
+        raise UsageError(f"{min(unused)} has no effect on an optax optimizer; build it into that")
+    recipe |= {"optimizer": OWN_OPTIMIZER if own else optimizer} if optimizer else {}
+    usual = Settings.from_dict(PRESETS["small"])
     changes = {
-        f"{'curriculum' if hasattr(stock.curriculum, name) else 'train'}.{name}": value
+        f"{'curriculum' if hasattr(usual.curriculum, name) else 'train'}.{name}": value
         for name, value in {**sized.recipe, **recipe, "steps": steps}.items()
     }
-    settings = stock.updated(_described(problem, sized, stock) | changes | {"seed": seed})
-    trainer = Trainer(problem, sized, settings.train, settings.curriculum)
-    run = Run(trainer, Snapshot(settings, Prior.of(trainer), own=sized))
+    settings = usual.updated(described(problem, sized, usual) | changes | {"seed": seed})
+    trainer = Trainer(problem, sized, settings.train, settings.curriculum, own_optimizer=own)
+    run = Run(trainer, Snapshot(settings, TrainingData.of(trainer), own=sized), callback)
     if workdir is None:
-        loop = Loop(
-            trainer, seed, trainer.initial_state(seed, first_weights(run.asked, layout.RUNS)[0])
-        )
+        params = first_weights(run.asked, read_parent(run.asked, layout.RUNS))
+        loop = run.loop(trainer.initial_state(seed, params), Progress(), Journal())
         loop.run()
-        return dataclasses.replace(run.asked, params=jax.device_get(loop.state.params)).predictor()
+        return run.predictor(jax.device_get(loop.state.params))
     with run.opened(Path(workdir)) as journal:
         trained = run.train(journal)
         if devices.is_main():
@@ -70,12 +97,15 @@ class Run:
     trainer: Trainer
     asked: Snapshot
     """The experiment, before any training."""
+    callback: Callable[[int, dict[str, float], Any], object] | None = None
 
     @classmethod
     def of(cls, settings: Settings) -> "Run":
         trainer = build.trainer(settings)
         devices.share(settings.train.batch_size)
-        return cls(trainer, Snapshot(settings, Prior.of(trainer), own=build.own_model(settings)))
+        return cls(
+            trainer, Snapshot(settings, TrainingData.of(trainer), own=build.own_model(settings))
+        )
 
     @contextlib.contextmanager
     def opened(
@@ -92,21 +122,26 @@ class Run:
         time_limit: float = math.inf,
         carry_on: Snapshot | None = None,
         profile: bool = False,
+        parent: Snapshot | None = None,
     ) -> Snapshot:
-        """From the latest checkpoint, or from `carry_on` if that is further along."""
+        """From the latest checkpoint, or from `carry_on` if that is further along.
+
+        `parent` is the model that `train.start_from` names, if the caller has it already.
+        """
         deadline, seed = time.monotonic() + time_limit, self.asked.settings.seed
-        if carry_on and carry_on.progress.step > (journal.latest or 0):
-            restarts = (*carry_on.progress.optimizer_restarts, carry_on.progress.step)
+        if carry_on and (step := carry_on.progress.step) > (journal.latest or 0):
+            restarts = (*carry_on.progress.optimizer_restarts, step)
             progress = dataclasses.replace(carry_on.progress, optimizer_restarts=restarts)
-            journal.save(state := self.trainer.initial_state(seed, carry_on.params), progress)
+            params, moments = self.trainer.initial_state(seed, carry_on.params)
+            journal.save(state := State(params, jax.device_get(at_step(moments, step))), progress)
         elif journal.latest is None:
-            params, digest = first_weights(self.asked, journal.workdir.parent)
-            progress = Progress(started_from=digest)
-            state = self.trainer.initial_state(seed, params)
+            parent = parent or read_parent(self.asked, journal.workdir.parent)
+            progress = Progress(started_from=parent.digest if parent else "")
+            state = self.trainer.initial_state(seed, first_weights(self.asked, parent))
         else:
             state, progress = journal.checkpoints.restore(self.trainer.initial_state(seed))
         journal.open(progress.step)
-        loop = Loop(self.trainer, seed, state, progress, journal)
+        loop = self.loop(state, progress, journal)
         if progress.step < self.trainer.recipe.steps:
             origin = {n: v for n, v in provenance().items() if n in _ORIGIN}
             commands = (*progress.commands, {"step": progress.step, **origin})
@@ -118,37 +153,13 @@ class Run:
         params = jax.device_get(loop.state.params)
         return dataclasses.replace(self.asked, params=params, progress=loop.progress)
 
+    def loop(self, state: State, progress: Progress, journal: Journal) -> Loop:
+        loop = Loop(self.trainer, self.asked.settings.seed, state, progress, journal)
+        if callback := self.callback:
+            loop.callback = lambda step, metrics, params: callback(
+                step, metrics, self.predictor(params)
+            )
+        return loop
 
-def _described(problem: Problem, model: Any, stock: Settings) -> dict[str, Any]:
-    """The fields of a config that says what these objects are."""
-    own = model.module if isinstance(model, FlaxModule) else model
-    perturbation = getattr(problem.perturbation, "function", problem.perturbation)
-    fields: dict[str, Any] = {"task.rows": problem.rows, "task.pool": problem.pool}
-    if inputs := getattr(problem.task, "inputs", None):
-        fields["task.inputs"] = names.name_of(inputs, names.INPUTS)
-    for part in ("loss", "metric"):
-        if getattr(problem, part) != getattr(problem.task, part):
-            fields[f"task.{part}"] = names.name_of(getattr(problem, part), {})
-    for group, thing, known in (
-        ("task", problem.task, names.TASKS),
-        ("perturbation", perturbation, names.PERTURBATIONS),
-        ("model", own, names.MODELS),
-    ):
-        usual, options = vars(getattr(stock, group)), []
-        for name, value in getattr(thing, "__dict__", {}).items():
-            kinds = (type(value), type(usual.get(name)))
-            if name in usual and (kinds[0] is kinds[1] or kinds == (int, float)):
-                fields[f"{group}.{name}"] = value
-            elif name not in _NOT_OPTIONS and not name.startswith("_"):
-                options.append(f"{name}={names.name_of(value, {}) if callable(value) else value!r}")
-        fields |= {
-            f"{group}.name": names.name_of(thing, known),
-            f"{group}.options": ",".join(options),
-        }
-    if type(perturbation) in (Perturbation, TotalVariation, Wasserstein):
-        del fields["perturbation.name"]
-    return fields
-
-
-_ORIGIN = ("command", "commit", "hardware")
-_NOT_OPTIONS = ("inputs", "dim", "rows", "labelled", "bfloat16", "name", "parent")
+    def predictor(self, params: Params) -> Any:
+        return dataclasses.replace(self.asked, params=params).predictor()

@@ -1,22 +1,14 @@
-"""Studies: one question each. A study measures, and `figures.pages` lays its results out.
+"""Studies: one question, one module and one config each.
 
-`plan(base, seeds)` gives the models that it needs, by name, and `measure(bench)` its panels.
+A module's `plan(study)` gives the models that it needs, by name, and its `measure(bench)` the
+panels. `PAGE` lays those out, and `STYLES`, if it has any, labels the names that are its own.
 """
 
 import importlib
 from typing import Any
 
-from icl_dro.studies.function_class import FunctionClassStudy
-from icl_dro.studies.new_class import NewClassStudy
+_SAME_AS = {"rbf": "linear", "relu": "linear"}
 
-_MODULES = (
-    "headline compute moments attention radius dropout bayes mixed rates transfer diversity "
-    "garg smoothness attack price ambiguity shift unseen certificate "
-    "classification subpopulation mechanism"
-)
 
-STUDIES: dict[str, Any] = {
-    **{name: FunctionClassStudy(name) for name in ("linear", "rbf", "relu")},
-    **{name: NewClassStudy(name) for name in ("sparse", "trees")},
-    **{name: importlib.import_module(f"icl_dro.studies.{name}") for name in _MODULES.split()},
-}
+def module_of(study: str) -> Any:
+    return importlib.import_module(f"icl_dro.studies.{_SAME_AS.get(study, study)}")

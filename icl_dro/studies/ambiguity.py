@@ -2,35 +2,48 @@
 
 from typing import Any
 
-from icl_dro.perturbations.outliers import OUTLIERS
-from icl_dro.runs.recipes import mixed, mmd, robust, sinkhorn, solver_beside
+from icl_dro.figures.layout import AT_THE_END
+from icl_dro.figures.style import solid
 from icl_dro.runs.settings import Settings
-from icl_dro.studies.bench import Bench, require, variant
+from icl_dro.studies.bench import Bench
+from icl_dro.studies.study import Study, variant
+
+PAGE = {"figure": "matrix", "ylabel": AT_THE_END}
+STYLES = {
+    "model_sinkhorn": solid("Transformer, trained on Sinkhorn", "#44AA99"),
+    "model_mmd": solid("Transformer, trained on MMD", "#999933"),
+    "model_w_ascent": solid("Transformer, W by ascent", "#0B3C5D"),
+    "model_sinkhorn_ascent": solid("Transformer, Sinkhorn by ascent", "#44AA99"),
+    "model_mmd_ascent": solid("Transformer, MMD by ascent", "#999933"),
+}
 
 
-def plan(base: Settings, seeds: int) -> dict[str, Settings]:
-    require("ambiguity", base, seeds)
-    models = {f"model_{kind}": variant(base, kind) for kind in ("clean", "tv", "w")}
-    models |= {f"model_{s.perturbation.name}": s for s in _ascents(base).values()}
-    solver = solver_beside(base)
-    return models | {"solver_mixed": mixed(solver), "solver_robust": robust(solver)}
+def plan(study: Study) -> dict[str, Settings]:
+    study.require()
+    models = {f"model_{kind}": variant(study.base, kind) for kind in ("clean", "tv", "w")}
+    models |= {f"model_{s.perturbation.name}": s for s in _ascents(study).values()}
+    return models | {f"solver_{name}": study.stock(name, "solver") for name in ("mixed", "robust")}
 
 
 def measure(bench: Bench) -> dict[str, Any]:
     clean, tv, w = (variant(bench.base, kind) for kind in ("clean", "tv", "w"))
     problems = {"Clean": clean}
-    problems |= {f"TV, {kind}": tv.updated({"perturbation.outliers": kind}) for kind in OUTLIERS}
-    problems |= {"W": w, **_ascents(clean)}
+    problems |= {
+        f"TV, {kind}": tv.updated({"perturbation.outliers": kind}) for kind in bench.own.outliers
+    }
+    problems |= {"W": w, **_ascents(bench.study)}
     methods, baselines = bench.pooled(), bench.robust_baselines()
     return {
         "panels": [bench.panel(s, methods, baselines) | {"title": t} for t, s in problems.items()]
     }
 
 
-def _ascents(base: Settings) -> dict[str, Settings]:
+def _ascents(study: Study) -> dict[str, Settings]:
     """The stock samplers of these balls all move along one path, and would tell nothing."""
-    balls = {"W": variant(base, "w"), "Sinkhorn": sinkhorn(base), "MMD": mmd(base)}
+    balls = {name: study.stock(name.lower()).perturbation.rho for name in ("W", "Sinkhorn", "MMD")}
     return {
-        f"{name}, ascent": settings.updated({"perturbation.name": f"{name.lower()}_ascent"})
-        for name, settings in balls.items()
+        f"{name}, ascent": study.base.updated(
+            {"perturbation": {"name": f"{name.lower()}_ascent", "rho": rho}}
+        )
+        for name, rho in balls.items()
     }

@@ -9,36 +9,52 @@ from icl_dro.baselines.averaged import averaging_over
 from icl_dro.core.console import status_line
 from icl_dro.core.predictor import share_of, told
 from icl_dro.evaluation.bootstrap import Tally
+from icl_dro.evaluation.tuning import at_settings
 from icl_dro.evaluation.worst_case import Radii
+from icl_dro.figures.layout import axes
+from icl_dro.figures.style import solid
 from icl_dro.runs.settings import Settings
-from icl_dro.studies.attacked import MINIMAX, Attacked, at_settings, solvers
-from icl_dro.studies.bench import COSTLY_DIM, Bench, require, variant
+from icl_dro.studies.attacked import MINIMAX, Attacked, solvers, title_of
+from icl_dro.studies.bench import Bench
+from icl_dro.studies.study import Study, variant
 
-ATTACKS = ((0.1, 0.0), (0.0, 1.0))
-FURTHER_ATTACKS = ((0.2, 0.0), (0.0, 0.5))
 MODELS = (MINIMAX, "solver_mixed", "model_tvw")
-BASELINES = ("zero", "ridge", "wassdro_joint", "huber", "cauchy", "screened", "lts", "mm")
-LONGER, LONGER_SHARE = 10, 4
-"""An attack of so many times the effort is run on one task in so many."""
 MOST_SETS = 10_000
 """Averaged LTS is left out where there are more ways to choose the replaced rows."""
 
+LONGER_SHARE = 4
+"""The longer attack is run on one task in so many."""
+PAGE = {
+    "title": "{task}, k = {longest}. Attacks on {attacked_tasks} tasks",
+    "columns": 2,
+    "worst": axes("Worst found at {title}\n{standing}", "", log="y"),
+    "clean": axes("No attack, and the radii given as zero\n{standing}", ""),
+}
+STYLES = {
+    "model_adversarial": solid("Transformer, adversarial", "#0B3C5D"),
+    "solver_adversarial": solid("Solver, adversarial", "#7B3294"),
+    "solver_adversarial_longer": solid("Solver, adversarial: 10 times the effort", "#7B3294"),
+    "solver_adversarial_tv": solid("Solver, adversarial on TV", "#C51B7D"),
+    "solver_adversarial_tv_longer": solid("On TV: 10 times the effort", "#C51B7D"),
+    "solver_adversarial_w": solid("Solver, adversarial on W", "#1B7837"),
+    "solver_adversarial_w_longer": solid("On W: 10 times the effort", "#1B7837"),
+}
 
-def plan(base: Settings, seeds: int) -> dict[str, Settings]:
-    require("attack", base, seeds)
-    return solvers(base) | {"model_tvw": variant(base, "tvw")}
+
+def plan(study: Study) -> dict[str, Settings]:
+    study.require()
+    return solvers(study) | {"model_tvw": variant(study.base, "tvw")}
 
 
 def measure(bench: Bench) -> dict[str, Any]:
     attacked = Attacked(bench)
-    attacks = ATTACKS + FURTHER_ATTACKS * (bench.base.task.dim < COSTLY_DIM)
-    panels = [_panel(attacked, radii) for radii in sorted(attacks, key=lambda r: r[::-1])]
+    panels = [_panel(attacked, radii) for radii in bench.own.radii]
     clean = bench.panel(bench.base, bench.pooled(*MODELS), ("ridge",)) | {"shows": "clean"}
     return {"panels": [*panels, clean], **attacked.about}
 
 
 def _panel(attacked: Attacked, radii: Radii) -> dict[str, Any]:
-    bench, baselines = attacked.bench, attacked.baselines(BASELINES, radii)
+    bench, baselines = attacked.bench, attacked.baselines(radii)
     rows = attacked.about["longest"]
     if (replaced := int(share_of(radii[0], rows))) and math.comb(rows, replaced) <= MOST_SETS:
         baselines["averaged_lts"] = averaging_over(replaced)
@@ -56,11 +72,11 @@ def _panel(attacked: Attacked, radii: Radii) -> dict[str, Any]:
     def kept(*request: Any) -> dict[str, Any]:
         return bench.remembered([radii, request], worst, *request)
 
-    title = f"epsilon = {radii[0]:g}" if radii[0] else f"rho = {radii[1]:g}"
+    title = title_of(radii)
     with status_line(f"Attacking at {title}") as announce:
         names = (*MODELS, *baselines)
         found = {name: kept(name, attacked.tasks, 1) for name in names}
-        longer = kept(MINIMAX, -(-attacked.tasks // LONGER_SHARE), LONGER)["errors"]
+        longer = kept(MINIMAX, -(-attacked.tasks // LONGER_SHARE), bench.own.longer)["errors"]
     tally = Tally({name: np.array(part["errors"]) for name, part in found.items()})
     usual = np.array(found[MINIMAX]["errors"][: len(longer)])
     efforts = Tally({"usual": usual, "longer": np.maximum(usual, longer)})

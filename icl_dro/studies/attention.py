@@ -5,16 +5,18 @@ from typing import Any
 from icl_dro.evaluation.attention import detection
 from icl_dro.models.transformer import Transformer
 from icl_dro.runs import build
-from icl_dro.runs.presets import for_task
 from icl_dro.runs.settings import Settings
-from icl_dro.studies.bench import Bench, papers_model, require, variant
+from icl_dro.studies.bench import Bench
+from icl_dro.studies.study import Study, variant
+
+PAGE = {"figure": "attention", "title": "Attention to clean and to replaced rows"}
 
 
-def plan(base: Settings, seeds: int) -> dict[str, Settings]:
-    require("attention", base, seeds, Transformer)
-    moments = for_task(base.updated({"task.options": "", "train.start_from": ""}), "moments")
-    linear = papers_model(base) or {"linear": variant(base, "tv")}
-    return {"moments": variant(moments, "tv")} | linear
+def plan(study: Study) -> dict[str, Settings]:
+    study.require(Transformer)
+    moments = study.base.updated({"task.name": "moments", "task.options": ""})
+    linear = study.stock("tv")
+    return {"moments": variant(moments, "tv")} | (study.papers_model(linear) or {"linear": linear})
 
 
 def measure(bench: Bench) -> dict[str, Any]:

@@ -4,25 +4,32 @@ from typing import Any
 
 from icl_dro.evaluation import calibration
 from icl_dro.evaluation.protocol import COSTLY_LENGTHS
+from icl_dro.figures.layout import axes
+from icl_dro.figures.style import Style, solid
 from icl_dro.models import Solver
 from icl_dro.runs import build
-from icl_dro.runs.journal import MONITORED_TASKS
-from icl_dro.runs.recipes import labels, mixed
 from icl_dro.runs.settings import Settings
-from icl_dro.studies.bench import Bench, require, variant
+from icl_dro.runs.store.journal import MONITORED_TASKS
+from icl_dro.studies.bench import Bench
+from icl_dro.studies.study import Study, variant
+
+_RATIO = "Error / the Bayes reference's"
+PAGE = {
+    "length": axes("{title}", "Context rows k", _RATIO),
+    "time": axes("At k = {longest}", "Seconds of training", _RATIO, "xy"),
+    "calibration": axes("Calibration", "Stated probability", "Share of the rows replaced"),
+}
+STYLES = {
+    "solver_labels": solid("Solver, trained on labels outliers", "#C51B7D"),
+    "diagonal": Style("Equality", "#999999", ":"),
+}
 
 
-def plan(base: Settings, seeds: int) -> dict[str, Settings]:
-    require("bayes", base, seeds, Solver)
-    build.problem(variant(base, "tv")).baselines("bayes")
-    # Where x gives nothing away, the bad rows come out over more rounds of solving.
-    deeper = {"model.layers": 2 * base.model.layers, "train.steps": 2 * base.train.steps}
-    harder = {"train.error_power": 0.6, "train.length_power": 5.0, "train.queries": 8}
-    matched = {
-        "solver_tv": variant(base, "tv"),
-        "solver_labels": labels(base).updated(deeper | harder),
-    }
-    return matched | {"solver_mixed": mixed(base)}
+def plan(study: Study) -> dict[str, Settings]:
+    study.require(Solver)
+    build.problem(tv := variant(study.base, "tv")).baselines("bayes")
+    matched = {"solver_tv": tv, "solver_labels": study.changed(tv, study.own.labels)}
+    return matched | {"solver_mixed": study.stock("mixed")}
 
 
 def measure(bench: Bench) -> dict[str, Any]:
@@ -31,15 +38,12 @@ def measure(bench: Bench) -> dict[str, Any]:
 
 
 def _row(bench: Bench, matched: str) -> dict[str, Any]:
-    run, protocol, models = (
-        bench.models[matched],
-        bench.base.eval,
-        bench.pooled(matched, "solver_mixed"),
-    )
+    run, protocol = bench.models[matched], bench.base.eval
+    models = bench.pooled(matched, "solver_mixed")
     problem, tasks = build.problem(run.settings), min(protocol.tasks, MONITORED_TASKS)
     methods = models | bench.tuned(run.settings, ["bayes", "oracle"])
-    found = bench.compare(
-        matched, problem, methods, tasks=tasks, lengths=protocol.lengths or COSTLY_LENGTHS
+    found = bench.panel(
+        run.settings, methods, tasks=tasks, lengths=protocol.lengths or COSTLY_LENGTHS
     )
     others, errors = [name for name in methods if name != "bayes"], found["curves"]
     level = {"k": errors["bayes"]["k"], "mean": [1] * len(errors["bayes"]["k"])}

@@ -20,40 +20,52 @@ from icl_dro.core.keys import Stream
 from icl_dro.core.predictor import Loss, in_parts
 from icl_dro.evaluation.bootstrap import Tally, joined
 from icl_dro.evaluation.worst_case import Attacker, attacked_rows
+from icl_dro.figures.layout import axes
+from icl_dro.figures.style import Style
 from icl_dro.perturbations.attacks.search import Effort
 from icl_dro.runs import build
-from icl_dro.runs.recipes import mixed, solver_beside
 from icl_dro.runs.settings import Settings
-from icl_dro.studies.bench import Bench, require
+from icl_dro.studies.bench import Bench
+from icl_dro.studies.study import Study
 
 ROWS_PER_DIMENSION = 10
-REPLACED = (0, 1, 2, 3)
 GROUPS, BLOCKS = 7, 10
 LEVEL = 0.9
-TASKS, CALIBRATION_TASKS = 128, 2048
-SLOW_TASKS = 32
-"""The solver's median and block deletion are slow, so on the other tasks they get only the attacks
-that were found against ridge and its median."""
-EFFORT = Effort(proposals=24, restarts=1, steps=10)
+CALIBRATION_TASKS = 2048
 PARTS = ("width", "error", "covered")
 
+_REPLACED = "Rows replaced, of {rows}"
+PAGE = {
+    "title": "{attacked}, {attacked_tasks} tasks under attack",
+    "width": axes("Width of the 90% interval", _REPLACED, "Widest found", "y"),
+    "error": axes("Error of the prediction", _REPLACED, "Worst: {metric}", "y"),
+    "covered": axes("Coverage of the label", _REPLACED, "Share covered under every attack"),
+}
+STYLES = {
+    "uncertified": Style("Ridge, no certificate", "#E69F00"),
+    "median_ridge": Style("Partition median of ridge", "#0072B2", "-"),
+    "median_solver": Style("Partition median of the solver", "#E08214", "-"),
+    "block_deletion": Style("Block deletion with ridge", "#009E73", "-"),
+    "no_context": Style("Ignoring the context", "#999999", ":"),
+    "level": Style("Stated level", "#000000", ":"),
+}
 
-def plan(base: Settings, seeds: int) -> dict[str, Settings]:
-    require("certificate", base, seeds)
-    return {"solver_mixed": mixed(solver_beside(base))}
+
+def plan(study: Study) -> dict[str, Settings]:
+    study.require()
+    return {"solver_mixed": study.stock("mixed", "solver")}
 
 
 def measure(bench: Bench) -> dict[str, Any]:
     protocol, rows = bench.base.eval, ROWS_PER_DIMENSION * bench.base.task.dim
+    own, effort = bench.own, Effort(**bench.own.effort)
     problem = build.problem(bench.base).resized(rows + 1)
     attacker = Attacker(problem, protocol.seed, queries=1)
     known = attacker.lessons(Stream.TUNING, min(CALIBRATION_TASKS, protocol.tuning_tasks))
-    batch = attacker.lessons(Stream.EVALUATION, min(TASKS, protocol.tasks))
+    batch = attacker.lessons(Stream.EVALUATION, min(own.tasks, protocol.tasks))
     # On clean linear data this is the Bayes penalty.
-    plain, solver = (
-        Partial(ridge, penalty=bench.base.task.noise**2),
-        bench.predictor("solver_mixed"),
-    )
+    plain = Partial(ridge, penalty=bench.base.task.noise**2)
+    solver = bench.predictor("solver_mixed")
     # A median does not depend on the number of rows that is certified, so it compiles once.
     medians = {
         "uncertified": PartitionMedian(plain, 0),
@@ -69,13 +81,13 @@ def measure(bench: Bench) -> dict[str, Any]:
             x, y = batch.x.copy(), batch.y.copy()
             if count:
                 aimed = jax.tree.map(lambda a: a[:tasks], batch._replace(target=target))
-                found, _ = attacker.worst_found(victim, aimed, (count / rows, 0.0), EFFORT)
+                found, _ = attacker.worst_found(victim, aimed, (count / rows, 0.0), effort)
                 x[:tasks], y[:tasks] = attacked_rows(aimed, found)
             return x, y
 
         tried, found = [], {}
         for name, median in medians.items():
-            tasks = SLOW_TASKS if median.predict is solver else TASKS
+            tasks = own.slow_tasks if median.predict is solver else own.tasks
             tried.append(attack(victims[name], batch.y_query, tasks))
             certified = PartitionMedian(
                 median.predict, min(count, median.groups // 2), median.groups
@@ -88,15 +100,17 @@ def measure(bench: Bench) -> dict[str, Any]:
         if count:
             for width, target in ((0.0, batch.y_query), (1.0, 0 * batch.y_query)):
                 victim = Partial(_miss_or_width, Partial(interval), np.float32(width))
-                contexts.append(attack(victim, target, SLOW_TASKS))
+                contexts.append(attack(victim, target, own.slow_tasks))
         return found | {"block_deletion": _worst(interval, batch, contexts, problem.metric)}
 
-    points = [bench.remembered(count, at, count) for count in REPLACED]
+    points = [bench.remembered(count, at, count) for count in own.replaced]
     by_part = {part: [{n: bands[part] for n, bands in p.items()} for p in points] for part in PARTS}
-    panels: list[Any] = [{"shows": n, "curves": joined(REPLACED, p)} for n, p in by_part.items()]
+    panels: list[Any] = [
+        {"shows": n, "curves": joined(own.replaced, p)} for n, p in by_part.items()
+    ]
     blind = 2 * conformal_quantile(abs(known.y_query[:, 0]), LEVEL)
-    panels[0]["curves"]["no_context"] = {"x": REPLACED, "mean": [blind] * len(REPLACED)}
-    panels[2]["curves"]["level"] = {"x": REPLACED, "mean": [LEVEL] * len(REPLACED)}
+    panels[0]["curves"]["no_context"] = {"x": own.replaced, "mean": [blind] * len(points)}
+    panels[2]["curves"]["level"] = {"x": own.replaced, "mean": [LEVEL] * len(points)}
     flagged = [point["block_deletion"]["flagged"]["mean"][0] for point in points]
     about = {"attacked": problem.size_title, "attacked_tasks": len(batch.y), "rows": rows}
     return {"panels": panels, "flagged_share": flagged, **about}

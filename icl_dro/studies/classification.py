@@ -2,18 +2,27 @@
 
 from typing import Any
 
+from icl_dro.figures.layout import WITH_STANDING, axes
+from icl_dro.runs import names
 from icl_dro.runs.settings import Settings
-from icl_dro.studies.bench import Bench, about, variant, with_seeds
+from icl_dro.studies.bench import Bench
+from icl_dro.studies.study import Study, variant, with_seeds
 
-METRICS = {"log_loss": "", "error_rate": "icl_dro.tasks.logistic:error_rate"}
+METRICS = {"log_loss": "", "error_rate": names.METRICS["error_rate"]}
+
+PAGE = {
+    "title": "{task}, k = {longest}. {model}",
+    "log_loss": axes(WITH_STANDING, "", "Log loss"),
+    "error_rate": axes(WITH_STANDING, "", "1 - accuracy"),
+}
 
 
-def plan(base: Settings, seeds: int) -> dict[str, Settings]:
-    tv, w = (variant(about(base, "logistic"), kind) for kind in ("tv", "w"))
+def plan(study: Study) -> dict[str, Settings]:
+    tv, w = (variant(study.base, kind) for kind in ("tv", "w"))
     problems = {"flipped": tv.updated({"perturbation.outliers": "flipped"}), "tv": tv, "w": w}
     models: dict[str, Settings] = {}
     for kind, settings in problems.items():
-        models |= with_seeds(f"model_{kind}", settings, seeds)
+        models |= with_seeds(f"model_{kind}", settings, study.own.seeds)
     return models
 
 

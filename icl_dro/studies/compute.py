@@ -3,21 +3,24 @@
 from typing import Any
 
 from icl_dro.evaluation.bootstrap import joined
+from icl_dro.figures.layout import AT_THE_END, axes
 from icl_dro.runs import build, library
 from icl_dro.runs.settings import Settings
-from icl_dro.studies.bench import Bench, variant, with_seeds
+from icl_dro.studies.bench import Bench
+from icl_dro.studies.study import Study, variant, with_seeds
 
-BUDGETS = (1 / 16, 1 / 8, 1 / 4, 1)
-"""As shares of the preset's steps."""
+PAGE = {
+    "title": "{task}. Each point is the mean of whole runs of that length",
+    "columns": 1,
+    "panel": axes("{title}", "Training compute (TFLOP)", AT_THE_END, "x"),
+}
 
 
-def plan(base: Settings, seeds: int) -> dict[str, Settings]:
+def plan(study: Study) -> dict[str, Settings]:
     models: dict[str, Settings] = {}
-    for budget in BUDGETS:
-        steps = max(1, round(budget * base.train.steps))
-        models |= with_seeds(
-            f"steps_{steps}", variant(base, "tv").updated({"train.steps": steps}), seeds
-        )
+    for steps in study.own.steps:
+        run = variant(study.base, "tv").updated({"train.steps": steps})
+        models |= with_seeds(f"steps_{steps}", run, study.own.seeds)
     return models
 
 
@@ -25,8 +28,9 @@ def measure(bench: Bench) -> dict[str, Any]:
     models = bench.pooled()
     runs = [bench.models[name] for name in models]
     problem = build.problem(runs[0].settings)
-    references = ["bayes"] * (problem.perturbation.bayes(problem.task) is not None)
-    found = bench.panel(runs[0].settings, models, [*bench.robust_baselines()[-2:], *references])
+    references = ["bayes"] * ("bayes" in problem.all_baselines())
+    rivals = bench.baselines([*bench.robust_baselines()[-2:], *references])
+    found = bench.panel(runs[0].settings, models, rivals)
     lines = {name: curve for name, curve in found["curves"].items() if name not in models}
     points = [{runs[0].model.method: found["curves"][name]} | lines for name in models]
     flops = [library.teraflops(run.settings, bench.runs) for run in runs]

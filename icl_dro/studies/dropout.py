@@ -3,18 +3,27 @@
 from typing import Any
 
 from icl_dro.evaluation.bootstrap import joined
-from icl_dro.runs import build
+from icl_dro.figures.layout import AT_THE_END
+from icl_dro.figures.style import solid
 from icl_dro.runs.settings import Settings
-from icl_dro.studies.bench import Bench, variant, with_seeds
+from icl_dro.studies.bench import Bench
+from icl_dro.studies.study import Study, variant, with_seeds
 
-RATES = {"dropout": 0.1, "no_dropout": 0.0}
-SHIFTS = {"input_scale": (0.5, 1.0, 1.5, 2.0, 3.0), "input_shift": (0.0, 1.0, 2.0, 3.0)}
+SHIFTS = {"input_scale": "Inputs multiplied by", "input_shift": "Added to every input coordinate"}
+PAGE = {"figure": "curves", "ylabel": AT_THE_END} | {
+    field: {"title": "", "xlabel": label} for field, label in SHIFTS.items()
+}
+STYLES = {
+    "no_dropout": solid("No dropout", "#0072B2"),
+    "dropout": solid("Attention dropout 0.1", "#882255"),
+}
 
 
-def plan(base: Settings, seeds: int) -> dict[str, Settings]:
+def plan(study: Study) -> dict[str, Settings]:
     models: dict[str, Settings] = {}
-    for name, rate in RATES.items():
-        models |= with_seeds(name, variant(base, "tv").updated({"model.dropout": rate}), seeds)
+    for name, rate in {"dropout": study.own.rate, "no_dropout": 0.0}.items():
+        run = variant(study.base, "tv").updated({"model.dropout": rate})
+        models |= with_seeds(name, run, study.own.seeds)
     return models
 
 
@@ -23,9 +32,10 @@ def measure(bench: Bench) -> dict[str, Any]:
     methods = bench.pooled() | bench.tuned(
         settings, [n for n in bench.robust_baselines() if n != "oracle"]
     )
-    for field, values in SHIFTS.items():
+    for field in SHIFTS:
+        values = bench.own[field]
         shifted = [settings.updated({f"task.{field}": value}) for value in values]
-        points = [bench.compare(s.to_dict(), build.problem(s), methods, lengths=1) for s in shifted]
+        points = [bench.panel(s, methods, lengths=1) for s in shifted]
         curves = joined(values, [point["curves"] for point in points])
         curves = {name: curve | {"tasks": settings.eval.tasks} for name, curve in curves.items()}
         differences = {

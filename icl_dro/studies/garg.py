@@ -2,26 +2,34 @@
 
 from typing import Any
 
-from icl_dro.runs import library
-from icl_dro.runs.presets import preset_settings
-from icl_dro.runs.recipes import garg
+from icl_dro.figures.layout import axes
+from icl_dro.figures.style import Style
+from icl_dro.runs import library, stock
 from icl_dro.runs.settings import Settings
-from icl_dro.studies.bench import Bench, with_seeds
+from icl_dro.studies.bench import Bench
+from icl_dro.studies.study import Study, with_seeds
 
 PUBLISHED = {"k": [20, 40], "mean": [0.02, 0.0006]}
 """Their model and recipe are the `paper` preset's, without dropout."""
 
+PAGE = {
+    "title": "{task}, isotropic inputs and no noise",
+    "columns": 2,
+    "errors": axes("{model}", "Context rows k", log="y", ylim=(1e-4, 3)),
+    "cost": axes("Training compute", "", "TFLOP", "y"),
+}
+STYLES = {
+    "published": Style("Garg et al.'s GPT-2", "#000000", ":"),
+}
 
-def plan(base: Settings, seeds: int) -> dict[str, Settings]:
-    return with_seeds("transformer", garg(base), seeds)
+
+def plan(study: Study) -> dict[str, Settings]:
+    return with_seeds("transformer", study.base, study.own.seeds)
 
 
 def measure(bench: Bench) -> dict[str, Any]:
-    ours, theirs = (
-        bench.models["transformer"].settings,
-        garg(preset_settings("paper", "linear", 0, 0)),
-    )
-    errors = bench.panel(ours, bench.pooled(), ("ols", "nearest_neighbours", "averaging"))
+    ours, theirs = bench.models["transformer"].settings, stock.settings("garg:paper")
+    errors = bench.panel(ours, bench.pooled(), bench.baselines())
     costs = {"transformer": library.teraflops(ours, bench.runs)}
     if ours.task == theirs.task:
         errors["curves"] |= {"published": PUBLISHED}

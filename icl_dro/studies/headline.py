@@ -1,27 +1,37 @@
-"""Does the model beat the best simple method, over several seeds and on very many tasks?"""
+"""Does the model beat the best baseline, over several seeds and on very many tasks?"""
 
 from typing import Any
 
-from icl_dro.runs.recipes import labels
+from icl_dro.figures.layout import AT_THE_END, WITH_STANDING, axes
+from icl_dro.runs import build
 from icl_dro.runs.settings import Settings
-from icl_dro.studies.bench import COSTLY_DIM, KINDS, Bench, variant, with_seeds
+from icl_dro.studies.bench import Bench
+from icl_dro.studies.study import Study, with_seeds
+
+PAGE = {"columns": 2, "panel": axes(WITH_STANDING, "", AT_THE_END, "y")}
 
 
-def plan(base: Settings, seeds: int) -> dict[str, Settings]:
-    """At the paper's size, where a model is costly, only TV has further seeds."""
-    problems = {kind: variant(base, kind) for kind in KINDS} | {"labels": labels(base)}
+def plan(study: Study) -> dict[str, Settings]:
+    own = study.own
     models: dict[str, Settings] = {}
-    for index, (kind, settings) in enumerate(problems.items()):
-        count = 1 if index and base.task.dim >= COSTLY_DIM else seeds
-        models |= with_seeds(f"model_{kind}", settings, count)
+    for problem in own.problems:
+        seeds = 1 if problem in own.one_seed else own.seeds
+        models |= with_seeds(f"model_{problem}", study.stock(problem), seeds)
+        if own.beside:
+            models |= study.exported(f"plain_{problem}", problem, own.beside, seeds)
     return models
 
 
 def measure(bench: Bench) -> dict[str, Any]:
-    return {
-        "panels": [
-            bench.panel(saved.settings, {saved.model.method: seeds}, bench.robust_baselines())
-            for name, seeds in bench.pooled().items()
-            for saved in [bench.models[name]]
-        ]
-    }
+    groups, panels = bench.pooled(), []
+    for problem in bench.own.problems:
+        saved = bench.models[f"model_{problem}"]
+        roles = {saved.model.method: f"model_{problem}", "plain": f"plain_{problem}"}
+        models = {role: groups[name] for role, name in roles.items() if name in groups}
+        # A user's own class of tasks has no Bayes reference.
+        offered = build.problem(saved.settings).all_baselines()
+        rivals = [n for n in build.listed(bench.own.rivals.get(problem, "")) if n in offered]
+        names = bench.baselines(bench.robust_baselines(saved.settings) + rivals)
+        costly = bench.own.costly_tasks.get(problem, bench.base.eval.costly_tasks)
+        panels.append(bench.panel(saved.settings, models, names, costly_tasks=costly))
+    return {"panels": panels}

@@ -11,18 +11,24 @@ from icl_dro import theory
 from icl_dro.core.episode import joint
 from icl_dro.core.keys import Stream
 from icl_dro.evaluation.bootstrap import Tally
+from icl_dro.figures.layout import axes
+from icl_dro.figures.style import Style
 from icl_dro.runs import build
-from icl_dro.runs.recipes import encoder
 from icl_dro.runs.settings import Settings
-from icl_dro.studies.bench import variant
 from icl_dro.theory.samples import Tasks
 
-TASKS_IN_A_DISTANCE = 32
 LIMIT_IN_SDS = 3.5
+LOSS = "Absolute loss"
+STYLES = {
+    "printed": Style("Bound as printed", "#882255"),
+    "sharper": Style("Sharper bound", "#EE7733"),
+    "trivial": Style("Largest possible loss", "#999999", ":", 1.5),
+    "gap": Style("Measured gap", "#000000", "-", 1.6),
+}
 
 
-def encoder_for(base: Settings, kind: str) -> Settings:
-    return encoder(variant(base, kind))
+def bound_axes(xlabel: str) -> dict[str, Any]:
+    return axes("{title}\n({constants_kind} constants)", xlabel, LOSS, "xy")
 
 
 def law(settings: Settings) -> Tasks:

@@ -12,25 +12,44 @@ from icl_dro.core.console import status_line
 from icl_dro.core.errors import UsageError
 from icl_dro.evaluation.behaviour import Behaviour
 from icl_dro.evaluation.internals import Internals
+from icl_dro.figures.layout import axes
+from icl_dro.figures.style import Style, solid
 from icl_dro.models.plain import Plain
 from icl_dro.runs import build
-from icl_dro.runs.recipes import labels
 from icl_dro.runs.settings import Settings
-from icl_dro.studies.bench import Bench, variant, with_seeds
+from icl_dro.studies.bench import Bench
+from icl_dro.studies.study import Study, with_seeds
 
-ESTIMATORS = ("ridge", "huber", "cauchy", "lts", "screened")
-CLEAN_SHARE = 1 / 3
-"""Clean regression is learnt sooner, so the control trains for this share of the steps."""
+_CHANGE = "Mean change in a prediction"
+PAGE = {
+    "title": "{task}. {model}. Shading spans the seeds or, without any, is a 90% band",
+    "shade_seeds": True,
+    "columns": 4,
+    "agreement": axes(
+        "{kind}: which estimator is nearest?", "Layer", "Squared difference / d", "y"
+    ),
+    "label": axes("{kind}: one label is dragged", "Distance", _CHANGE, "xy"),
+    "input": axes("{kind}: one x is dragged", "Distance", _CHANGE, "xy"),
+    "breakdown": axes("{kind}: more rows are replaced", "epsilon", log="y"),
+    "replaced": axes("{kind}: probe for a replaced row", "Layer", "AUC"),
+    "weights": axes("{kind}: probe for w", "Layer", "Variance explained", ylim=(-0.2, 1)),
+    "erased": axes("{kind}: erasure, corrupted data", "After layer", log="y"),
+    "erased_clean": axes("{kind}: erasure, clean data", "After layer", log="y"),
+}
+STYLES = {
+    "untrained": Style("Transformer, random weights", "#999999", ":"),
+    "probe_erased": solid("The probe's direction erased", "#D55E00"),
+    "random_erased": solid("A random direction erased", "#009E73"),
+}
 
 
-def plan(base: Settings, seeds: int) -> dict[str, Settings]:
-    if not isinstance(model := build.trainer(base).model, Plain) or model.causal:
+def plan(study: Study) -> dict[str, Settings]:
+    if not isinstance(model := build.trainer(study.base).model, Plain) or model.causal:
         raise UsageError("the mechanism study needs model.name=plain and model.context=full")
-    steps = {"train.steps": max(1, round(CLEAN_SHARE * base.train.steps))}
     return {
-        **with_seeds("model_tv", variant(base, "tv"), seeds),
-        **with_seeds("model_labels", labels(base), seeds),
-        "model_clean": variant(base, "clean").updated(steps),
+        **with_seeds("model_tv", study.stock("tv"), study.own.seeds),
+        **with_seeds("model_labels", study.stock("labels"), study.own.seeds),
+        "model_clean": study.changed(study.base, study.own.clean),
     }
 
 
@@ -44,14 +63,12 @@ def measure(bench: Bench) -> dict[str, Any]:
 
 
 def _column(bench: Bench, name: str, announce: Any) -> dict[str, Any]:
-    settings, seeds, protocol = (
-        bench.models[name].settings,
-        bench.pooled(name)[name],
-        bench.base.eval,
-    )
-    problem = build.problem(settings)
+    settings, seeds = bench.models[name].settings, bench.pooled(name)[name]
+    problem, protocol = build.problem(settings), bench.base.eval
     announce(f"{name}: tuning")
-    known = {n: [m.predictor] for n, m in bench.tuned(settings, ESTIMATORS).items()}
+    known = {
+        n: [m.predictor] for n, m in bench.tuned(settings, ["ridge", *bench.baselines()]).items()
+    }
     bayes = {n: [m.predictor] for n, m in bench.tuned(settings, ["bayes"]).items()}
     inside = Internals(problem, protocol.protocol)
     outside = Behaviour(problem, protocol.protocol, {"transformer": seeds} | known)
@@ -64,7 +81,7 @@ def _column(bench: Bench, name: str, announce: Any) -> dict[str, Any]:
         "agreement": lambda: inside.agreement(seeds, known | bayes),
         "label": lambda: outside.influence(on_label=True),
         "input": lambda: outside.influence(on_label=False),
-        "breakdown": outside.breakdown,
+        "breakdown": lambda: outside.breakdown(bench.own.epsilons),
         "replaced": lambda: inside.replaced(controls),
         "weights": lambda: inside.weights(controls),
         "erased": lambda: inside.erasure(seeds, known["ridge"], clean=False),

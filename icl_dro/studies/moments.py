@@ -3,22 +3,25 @@
 from typing import Any
 
 from icl_dro.evaluation.scoring import Method
+from icl_dro.figures.style import solid
 from icl_dro.runs import build
 from icl_dro.runs.settings import Settings
-from icl_dro.studies.bench import Bench, about, variant, with_seeds
+from icl_dro.studies.bench import Bench
+from icl_dro.studies.study import Study, variant, with_seeds
+
+PAGE = {"figure": "curves"}
+STYLES = {
+    "model_ideal": solid("Trained clean, told the replaced rows", "#332288"),
+}
 
 
-def plan(base: Settings, seeds: int) -> dict[str, Settings]:
-    base = about(base, "moments")
-    return with_seeds("model_tv", variant(base, "tv"), seeds) | {
-        "model_clean": variant(base, "clean")
-    }
+def plan(study: Study) -> dict[str, Settings]:
+    robust = with_seeds("model_tv", variant(study.base, "tv"), study.own.seeds)
+    return robust | {"model_clean": study.base}
 
 
 def measure(bench: Bench) -> dict[str, Any]:
-    settings, ideal = (
-        bench.models["model_tv"].settings,
-        Method(bench.predictor("model_clean"), True),
-    )
-    methods = bench.pooled() | {"model_ideal": ideal}
-    return {"panels": [bench.panel(settings, methods, list(build.problem(settings).baselines()))]}
+    settings = bench.models["model_tv"].settings
+    methods = bench.pooled() | {"model_ideal": Method(bench.predictor("model_clean"), oracle=True)}
+    usual = list(build.problem(settings).baselines())
+    return {"panels": [bench.panel(settings, methods, bench.baselines(usual))]}

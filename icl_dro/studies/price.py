@@ -1,6 +1,6 @@
 """What does robustness cost? The error on clean data, against the worst error found.
 
-The minimax solver is told a growing radius. A baseline's settings go in equal ratios from those
+The minimax solver is given a growing radius. A baseline's settings go in equal ratios from those
 that are best on clean data to those that are best under the attack.
 """
 
@@ -12,35 +12,43 @@ from icl_dro.core.console import status_line
 from icl_dro.core.predictor import Predictor
 from icl_dro.evaluation.bootstrap import Tally, joined
 from icl_dro.evaluation.scoring import Scorer
-from icl_dro.evaluation.tuning import best_settings
+from icl_dro.evaluation.tuning import at_settings, best_settings
 from icl_dro.evaluation.worst_case import Radii
+from icl_dro.figures.layout import axes
 from icl_dro.runs.settings import Settings
-from icl_dro.studies.attacked import MINIMAX, Attacked, at_settings, solvers
-from icl_dro.studies.bench import Bench, require
+from icl_dro.studies.attacked import MINIMAX, Attacked, solvers, title_of
+from icl_dro.studies.bench import Bench
+from icl_dro.studies.study import Study
 
-TOLD = {
-    (0.1, 0.0): [(epsilon, 0.0) for epsilon in (0.0, 0.1, 0.15, 0.2, 0.3)],
-    (0.0, 1.0): [(0.0, rho) for rho in (0.0, 0.1, 0.25, 0.5, 1.0, 2.0)],
-}
-"""For each attack, the radii that the solver is told."""
 SHARES = (0, 0.5, 1)
-BASELINES = ("ridge", "huber", "cauchy", "screened", "lts", "mm")
+
+PAGE = {
+    "title": "{task}, k = {longest}, {attacked_tasks} tasks. Lower left is better.\nThe solver is "
+    "given the radii that are marked. Baselines go from their best settings on clean data to their "
+    "best under attack.",
+    "columns": 2,
+    "panel": axes("Attacked at {title}", "Clean: {metric}", "Worst found", "xy"),
+}
 
 
-def plan(base: Settings, seeds: int) -> dict[str, Settings]:
-    require("price", base, seeds)
-    return solvers(base)
+def plan(study: Study) -> dict[str, Settings]:
+    study.require()
+    return solvers(study)
 
 
 def measure(bench: Bench) -> dict[str, Any]:
-    attacked, panels = Attacked(bench), []
-    for radii, along in TOLD.items():
-        title = f"epsilon = {radii[0]:g}" if radii[0] else f"rho = {radii[1]:g}"
+    attacked, own, panels = Attacked(bench), bench.own, []
+    given = {
+        (own.epsilon, 0.0): [(epsilon, 0.0) for epsilon in own.given_epsilons],
+        (0.0, own.rho): [(0.0, rho) for rho in own.given_rhos],
+    }
+    for radii, along in given.items():
+        title = title_of(radii)
         with status_line(f"Attacking at {title}") as announce:
-            told = [bench.predictor(MINIMAX).at(*budget) for budget in along]
-            own = bench.remembered([radii, along], _curve, attacked, radii, told)
-            curves = {MINIMAX: own | {"values": [max(budget) for budget in along]}}
-            for name in attacked.baselines(BASELINES, radii):
+            models = [bench.predictor(MINIMAX).at(*budget) for budget in along]
+            curve = bench.remembered([radii, along], _curve, attacked, radii, models)
+            curves = {MINIMAX: curve | {"values": [max(budget) for budget in along]}}
+            for name in attacked.baselines(radii):
                 announce(name)
                 curves[name] = bench.remembered([radii, name], _along, attacked, radii, name)
         panels.append({"title": title, "curves": curves})
@@ -48,7 +56,7 @@ def measure(bench: Bench) -> dict[str, Any]:
 
 
 def _along(attacked: Attacked, radii: Radii, name: str) -> dict[str, Any]:
-    bench, baseline = attacked.bench, attacked.baselines(BASELINES, radii)[name]
+    bench, baseline = attacked.bench, attacked.baselines(radii)[name]
     scorer, last = Scorer(attacked.attacker.problem), attacked.settings(baseline, radii)
     first = best_settings(scorer, baseline, bench.base.eval.protocol, bench.tuning)
     path = [{n: float(first[n][-1] ** (1 - t) * last[n] ** t) for n in last} for t in SHARES]

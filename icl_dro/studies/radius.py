@@ -3,25 +3,33 @@
 import itertools
 from typing import Any
 
+from icl_dro.figures.style import Style
 from icl_dro.runs.settings import Settings
-from icl_dro.studies.bench import KINDS, Bench, variant, with_seeds
+from icl_dro.studies.bench import Bench
+from icl_dro.studies.study import Study, variant, with_seeds
 
-STRENGTHS = {"weaker": 0.5, "stronger": 2.0}
+STRENGTHS = ("weaker", "stronger")
+
+PAGE = {"figure": "curves", "panel": {"title": "{strength}: {title}"}}
+STYLES = {
+    "model_matched": Style("Trained at the test radii", "#332288", "-", 1.1),
+}
 
 
-def plan(base: Settings, seeds: int) -> dict[str, Settings]:
+def plan(study: Study) -> dict[str, Settings]:
+    base, own = study.base, study.own
     models: dict[str, Settings] = {}
-    for kind in KINDS:
-        models |= with_seeds(f"model_{kind}", variant(base, kind), seeds)
-        models |= {f"{label}_{kind}": variant(base, kind, s) for label, s in STRENGTHS.items()}
+    for kind in own.kinds:
+        models |= with_seeds(f"model_{kind}", variant(base, kind), own.seeds)
+        models |= {f"{label}_{kind}": variant(base, kind, own[label]) for label in STRENGTHS}
     return models
 
 
 def measure(bench: Bench) -> dict[str, Any]:
     panels = []
-    for label, kind in itertools.product(STRENGTHS, KINDS):
+    for label, kind in itertools.product(STRENGTHS, bench.own.kinds):
         matched = bench.models[f"{label}_{kind}"]
         models = bench.pooled(f"model_{kind}") | {"model_matched": matched.predictor()}
-        panel = bench.panel(matched.settings, models, bench.robust_baselines())
+        panel = bench.panel(matched.settings, models, bench.robust_baselines(matched.settings))
         panels.append(panel | {"strength": label.capitalize()})
     return {"panels": panels}

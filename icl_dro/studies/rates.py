@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -10,23 +11,38 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from icl_dro import theory
+from icl_dro.figures.layout import axes
+from icl_dro.figures.style import Style
 from icl_dro.runs.settings import Settings
 from icl_dro.studies import measures
-from icl_dro.studies.bench import Bench, require
-from icl_dro.studies.measures import TASKS_IN_A_DISTANCE, bound_panel, key_of, series
+from icl_dro.studies.bench import Bench
+from icl_dro.studies.measures import bound_panel, key_of, series
+from icl_dro.studies.study import Study
 from icl_dro.theory.samples import Tasks
 
-LENGTHS = (5, 10, 20, 40, 80)
-REFERENCE, RISK_REFERENCE = 160, 640
-DIMENSIONS = (1, 2, 5)
 CLUSTERS, CLUSTER_DIMENSION = 4, 6
 CLUSTER_RADII = {"tight_clusters": 0.01, "loose_clusters": 0.2}
-TASKS, BALLS = 128, 16
+BALLS = 16
+
+PAGE = {
+    "w1": axes("Between two samples of one task", "Rows k", "W1", "xy"),
+    "risk": axes("Kernel smoother: k-shot less ideal risk", "Rows k", measures.LOSS, "xy"),
+    "lifted": axes("Between two samples of tasks", "Tasks m, of 20 rows", "Lifted distance", "xy"),
+    "cover": axes("Covering a task's rows", "Balls q", "Radius", "xy"),
+    "bound": measures.bound_axes("Rows k"),
+}
+STYLES = measures.STYLES | {
+    "dimension_1": Style("Linear, d = 1", "#9ECAE1", "-"),
+    "dimension_2": Style("Linear, d = 2", "#4292C6", "-"),
+    "dimension_5": Style("Linear, d = 5", "#08306B", "-"),
+    "tight_clusters": Style("4 clusters of radius 0.01", "#74C476", "-"),
+    "loose_clusters": Style("4 clusters of radius 0.2", "#00441B", "-"),
+}
 
 
-def plan(base: Settings, seeds: int) -> dict[str, Settings]:
-    require("rates", base, seeds)
-    return {"encoder": measures.encoder_for(base, "clean")}
+def plan(study: Study) -> dict[str, Settings]:
+    study.require()
+    return {"encoder": study.stock("encoder")}
 
 
 def measure(bench: Bench) -> dict[str, Any]:
@@ -48,22 +64,22 @@ def clustered(radius: float) -> Tasks:
 
 
 def _by_law(bench: Bench) -> dict[str, Any]:
-    base = bench.models["encoder"].settings
-    sized = {f"dimension_{d}": base.updated({"task.dim": d}) for d in DIMENSIONS}
+    base, own, lengths = bench.models["encoder"].settings, bench.own, bench.own.lengths
+    sized = {f"dimension_{d}": base.updated({"task.dim": d}) for d in own.dims}
     laws = {name: measures.law(settings) for name, settings in sized.items()}
     laws |= {name: clustered(radius) for name, radius in CLUSTER_RADII.items()}
     panels: dict[str, dict[str, Any]] = {part: {} for part in ("w1", "risk", "lifted", "cover")}
     for name, tasks in laws.items():
         sample = theory.draw(
-            tasks, key_of(bench.base, 0), TASKS, k=max(LENGTHS), reference=RISK_REFERENCE
+            tasks, key_of(bench.base, 0), own.tasks, k=max(lengths), reference=own.risk_reference
         )
         pairs = sample.contexts.swapaxes(0, 1)
-        curve = series(LENGTHS, [theory.wasserstein(*pairs[:, :, :k]) for k in LENGTHS])
-        slope = np.polyfit(np.log(LENGTHS), np.log(curve["mean"]), 1)[0]
+        curve = series(lengths, [theory.wasserstein(*pairs[:, :, :k]) for k in lengths])
+        slope = np.polyfit(np.log(lengths), np.log(curve["mean"]), 1)[0]
         panels["w1"][name] = curve | {"slope": slope}
 
         smoother = measures.smoother(sized[name]) if name in sized else theory.KernelSmoother(0.3)
-        panels["risk"][name] = _risk_gaps(smoother, sample, measures.absolute_loss(base))
+        panels["risk"][name] = _risk_gaps(smoother, sample, measures.absolute_loss(base), lengths)
 
         found = theory.task_dimension(*np.split(sample.queries, 2))
         panels["lifted"][name] = {"x": found.sizes, "mean": found.distances, "s": found.dimension}
@@ -72,16 +88,24 @@ def _by_law(bench: Bench) -> dict[str, Any]:
     return {"panels": [{"shows": part, "curves": curves} for part, curves in panels.items()]}
 
 
-def _risk_gaps(predict: Any, sample: theory.Sample, loss: theory.Loss) -> dict[str, Any]:
+def _risk_gaps(
+    predict: Any, sample: theory.Sample, loss: theory.Loss, lengths: Sequence[int]
+) -> dict[str, Any]:
     ideal = theory.lifted_risk(predict, sample, loss).by_task
-    risks = [theory.few_shot_risk(predict, _cut(sample, k), loss).by_task for k in LENGTHS]
-    return series(LENGTHS, [risk - ideal for risk in risks])
+    risks = [theory.few_shot_risk(predict, _cut(sample, k), loss).by_task for k in lengths]
+    return series(lengths, [risk - ideal for risk in risks])
 
 
 def _bounds(bench: Bench) -> dict[str, Any]:
     settings, encoder = bench.models["encoder"].settings, bench.predictor("encoder")
+    own, lengths = bench.own, bench.own.lengths
     loss, smoother = measures.absolute_loss(settings), measures.smoother(settings)
-    sizes = {"m": TASKS_IN_A_DISTANCE, "n": max(LENGTHS), "k": max(LENGTHS), "reference": REFERENCE}
+    sizes = {
+        "m": own.distance_tasks,
+        "n": max(lengths),
+        "k": max(lengths),
+        "reference": own.reference,
+    }
     seen, unseen = (
         theory.draw(measures.law(settings), key_of(bench.base, i), **sizes) for i in (1, 2)
     )
@@ -91,16 +115,16 @@ def _bounds(bench: Bench) -> dict[str, Any]:
         ("kernel smoother", smoother, smoother.lipschitz()),
         ("encoder", encoder, measured),
     ):
-        bounds = [theory.lemma_1(predict, constants, loss, _cut(seen, k)) for k in LENGTHS]
+        bounds = [theory.lemma_1(predict, constants, loss, _cut(seen, k)) for k in lengths]
         more = {"constants": dataclasses.asdict(constants)}
-        panels.append(bound_panel(f"Lemma 1, {name}", LENGTHS, bounds) | more)
+        panels.append(bound_panel(f"Lemma 1, {name}", lengths, bounds) | more)
     # The lifted distance is the costly part, so these take fewer tasks.
-    fewer = TASKS_IN_A_DISTANCE // 4
+    fewer = own.distance_tasks // 4
     for name in ("theorem_2", "corollary_1", "corollary_2"):
         bound = functools.partial(getattr(theory, name), smoother, smoother.lipschitz(), loss)
-        bounds = [bound(*(_cut(s.first(fewer), k, k) for s in (seen, unseen))) for k in LENGTHS]
+        bounds = [bound(*(_cut(s.first(fewer), k, k) for s in (seen, unseen))) for k in lengths]
         title = f"{name.replace('_', ' ').capitalize()}, kernel smoother, m = {fewer}, n = k"
-        panels.append(bound_panel(title, LENGTHS, bounds))
+        panels.append(bound_panel(title, lengths, bounds))
     return {"panels": panels}
 
 

@@ -1,28 +1,32 @@
 """Run a study: say what it needs, train what is missing, measure, and write the result."""
 
+import re
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 import jax
+from ml_collections import ConfigDict
 
 from icl_dro import figures
 from icl_dro.core import devices, formats
 from icl_dro.core.console import say
-from icl_dro.core.errors import UsageError
-from icl_dro.core.provenance import provenance
-from icl_dro.figures import pages, table
-from icl_dro.runs import build, checkpoints, library
-from icl_dro.runs import workdir as layout
-from icl_dro.runs.identity import study_name
+from icl_dro.core.memory import hash_of
+from icl_dro.core.provenance import provenance, source_hash
+from icl_dro.figures import table
+from icl_dro.figures.layout import laid_out
+from icl_dro.runs import build, library, stock
 from icl_dro.runs.settings import Settings
-from icl_dro.studies import STUDIES
+from icl_dro.runs.store import checkpoints
+from icl_dro.runs.store import workdir as layout
+from icl_dro.runs.store.snapshot import Snapshot
+from icl_dro.studies import module_of
 from icl_dro.studies.bench import Bench
+from icl_dro.studies.study import Study
 
 RESULTS = Path("results")
-MOST_SEEDS = 100
-SET_BY_THE_STUDY = ("perturbation.epsilon", "perturbation.rho")
 
 # Rough rates, for the estimate that a study prints first. The CPU's are measured on this project's
 # models; the accelerator's are a guess.
@@ -31,56 +35,68 @@ ACCELERATOR_FLOPS, ACCELERATOR_STEP_OVERHEAD = 50e12, 0.002
 COMPILE_SECONDS = 20
 
 
-def run(name: str, seeds: int, base: Settings, runs: Path | None) -> None:
+def run(config: ConfigDict, runs: Path) -> None:
     """Models are trained under `runs`, unless it or `results/models` holds them already."""
-    plan = planned(name, seeds, base)
-    started, origin, runs = time.monotonic(), provenance(), runs or layout.RUNS
-    devices.share(base.train.batch_size)
-    label = study_name(name, base)
+    study, name = Study.of(config), config.study.name
+    plan, started, origin = planned(study), time.monotonic(), provenance()
+    devices.share(study.base.train.batch_size)
     formats.check_writable(RESULTS / name)
-    scratch = runs / "studies" / name / label
-    with layout.claimed(scratch, layout.without_prior(base), purpose=f"the {name} study"):
-        _announce(name, label, plan, runs)
-        models = {model: library.obtain(settings, runs) for model, settings in plan.items()}
+    scratch = runs / "studies" / name / study.label
+    with layout.claimed(scratch, layout.without_data(study.base), purpose=f"the {name} study"):
+        _announce(f"The {name} study ({study.label})", plan.values(), runs)
+        models = {model: library.obtain(run, runs, plan.values()) for model, run in plan.items()}
         say("Measuring.")
-        bench = Bench(base, models, scratch / "parts", runs)
+        bench = Bench(study, models, scratch / "parts" / _inputs_hash(config, models), runs)
         first = next(iter(models.values()))
-        problem = build.problem(first.settings)
+        problem, module = build.problem(first.settings), module_of(name)
         about = {"task": problem.size_title, "metric": problem.metric_title, "model": first.caption}
         results = {
             "study": name,
-            **pages.laid_out(name, STUDIES[name].measure(bench), **about, longest=problem.rows - 1),
-            "config": base.to_dict(),
+            **laid_out(module.PAGE, module.measure(bench), **about, longest=problem.rows - 1),
+            "config": config.to_dict(),
             "models": {n: m.describe() for n, m in models.items()},
+            "checks": bench.checks,
             "seconds": {"this_command": time.monotonic() - started},
             **origin,
         }
         if devices.is_main():
-            path = RESULTS / name / f"{label}.json"
+            path = RESULTS / name / f"{study.label}.json"
             formats.write("results", path, results)
-            figures.draw(formats.read("results", path), path.with_suffix(".png"))
+            draw(saved := formats.read("results", path), path.with_suffix(".png"))
             shutil.rmtree(scratch / "parts", ignore_errors=True)
-            say(f"{table.study_summary(results)}\n\nWrote {path} and its figure.")
+            say(f"{table.study_summary(saved)}\n\nWrote {path} and its figure.")
 
 
-def planned(name: str, seeds: int, base: Settings) -> dict[str, Settings]:
-    if name not in STUDIES:
-        raise UsageError(f"there is no study {name!r}; choose one of {', '.join(STUDIES)}")
-    if not 1 <= seeds <= MOST_SEEDS:
-        raise UsageError(f"study.seeds must be from 1 to {MOST_SEEDS}, not {seeds}")
-    for field in SET_BY_THE_STUDY:
-        if base.fields()[field] != Settings().fields()[field]:
-            raise UsageError(f"a study chooses {field} itself, so it cannot be set")
-    plan = STUDIES[name].plan(base, seeds)
-    for settings in plan.values():
+def planned(study: Study) -> dict[str, Settings]:
+    plan = module_of(study.own.name).plan(study)
+    for name, settings in plan.items():
         build.trainer(settings)
+        if settings.name.startswith(study.base.name):
+            plan[name] = settings.updated({"name": study.name_of(name)})
     return plan
 
 
-def _announce(name: str, label: str, plan: Mapping[str, Settings], runs: Path) -> None:
-    say(f"The {name} study ({label}) needs {len(plan)} models:")
-    total = 0.0
-    for settings in plan.values():
+def draw(results: Mapping[str, Any], path: Path) -> None:
+    """Any results file's figure, with the labels of the study that wrote it."""
+    name = results.get("study", "")
+    module = module_of(name) if f"studies/{name}" in stock.NAMES else None
+    figures.draw(results, path, getattr(module, "STYLES", None))
+
+
+def _inputs_hash(config: ConfigDict, models: Mapping[str, Snapshot]) -> str:
+    """Of all that a measurement depends on: the config, the weights and the code."""
+    text = config.to_json()
+    own_code = source_hash(*re.findall(r"([\w.]+):\w", text))
+    return hash_of([text, {name: model.digest for name, model in models.items()}, own_code])
+
+
+def _announce(study: str, plan: Collection[Settings], runs: Path) -> None:
+    needed, total = list(plan), 0.0
+    for settings in needed:
+        parent = not library.find_export(settings) and library.parent_to_train(settings, needed)
+        needed += [parent] if parent and parent not in needed else []
+    say(f"{study} needs {len(needed)} models:")
+    for settings in needed:
         exported = library.find_export(settings)
         folder = exported or library.find_workdir(settings, runs)
         steps = 0 if exported else settings.train.steps - checkpoints.latest_step(folder)

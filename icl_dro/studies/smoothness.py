@@ -7,22 +7,40 @@ from typing import Any
 
 from icl_dro import theory
 from icl_dro.evaluation.bootstrap import Tally
+from icl_dro.figures.layout import axes
+from icl_dro.figures.style import solid
 from icl_dro.models import Encoder
 from icl_dro.runs.settings import Settings
 from icl_dro.studies import measures
-from icl_dro.studies.bench import Bench, require, variant
-from icl_dro.studies.measures import TASKS_IN_A_DISTANCE, key_of
+from icl_dro.studies.bench import Bench
+from icl_dro.studies.measures import key_of
+from icl_dro.studies.study import Study, variant
 from icl_dro.theory.lipschitz import local_slopes
 
 KINDS = ("clean", "tv", "w")
-SEARCH_STEPS, LAYER_TASKS = 50, 4
+LAYER_TASKS = 4
 PARTS = ("query", "context")
 
+_SLOPES = {"query": "Slope in the query", "context": "Slope in the context, by W1"}
+PAGE = {
+    "title": "{task}. Measured slopes, which bound the constants from below",
+    "columns": 2,
+    **{f"typical_{p}": axes("On clean tasks", "", y, "y") for p, y in _SLOPES.items()},
+    **{f"searched_{p}": axes("After gradient search", "", y, "y") for p, y in _SLOPES.items()},
+    "layers": axes("Proposition 1: the {part}'s tokens", "Layer", "Largest ratio found", "y"),
+}
+STYLES = {
+    "encoder_clean": solid("Encoder, trained clean", "#01665E"),
+    "encoder_tv": solid("Encoder, trained on TV", "#4393C3"),
+    "encoder_w": solid("Encoder, trained on W", "#8C510A"),
+}
 
-def plan(base: Settings, seeds: int) -> dict[str, Settings]:
-    require("smoothness", base, seeds)
-    encoders = {f"encoder_{kind}": measures.encoder_for(base, kind) for kind in KINDS}
-    return encoders | {f"model_{kind}": variant(base, kind) for kind in KINDS}
+
+def plan(study: Study) -> dict[str, Settings]:
+    study.require()
+    encoder = study.stock("encoder").updated({"name": study.base.name})
+    families = {"encoder": encoder, "model": study.base}
+    return {f"{n}_{kind}": variant(run, kind) for n, run in families.items() for kind in KINDS}
 
 
 def measure(bench: Bench) -> dict[str, Any]:
@@ -46,7 +64,7 @@ def _family(bench: Bench, family: str, sample: theory.Sample) -> dict[str, Any]:
     found: dict[str, Any] = {}
     searches = {
         "typical": (sample, 0),
-        "searched": (sample.first(TASKS_IN_A_DISTANCE), SEARCH_STEPS),
+        "searched": (sample.first(bench.own.distance_tasks), bench.own.search_steps),
     }
     for search, (starts, steps) in searches.items():
         slopes = {name: local_slopes(f, starts, steps) for name, f in predictors.items()}

@@ -6,6 +6,7 @@ context, and a blend of the groups' own fits. Both baselines are tuned for that 
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -17,36 +18,46 @@ from icl_dro.baselines import Baseline
 from icl_dro.core import devices
 from icl_dro.core.console import status_line
 from icl_dro.core.episode import Lesson
+from icl_dro.core.errors import UsageError
 from icl_dro.core.keys import Stream
 from icl_dro.core.predictor import Predictor
 from icl_dro.core.risk_measures import RISKS
 from icl_dro.evaluation.bootstrap import Tally, joined
 from icl_dro.evaluation.scoring import lessons
 from icl_dro.evaluation.tuning import pattern_search, with_settings
+from icl_dro.figures.layout import WITH_STANDING, axes
+from icl_dro.figures.style import Style, solid
 from icl_dro.runs import build
-from icl_dro.runs.identity import run_name
-from icl_dro.runs.recipes import subpopulations
 from icl_dro.runs.settings import Settings
-from icl_dro.studies.bench import Bench, with_seeds
+from icl_dro.studies.bench import Bench
+from icl_dro.studies.study import Study, with_seeds
 
 QUERIES, TASKS_PER_CALL = 24, 256
-FURTHER_SHARE = 0.25
-"""A model for a worst case trains on from that for the mean, for this share of its steps."""
 SHIFTED = "shifted"
 FAMILIES = ("transformer", "dro", "group_blend")
 
+PAGE = {
+    "title": "{task}, k = {longest}, {tasks:,} tasks. {model}",
+    "columns": 4,
+    "risk": axes(WITH_STANDING, "", "Risk: squared error / features"),
+    "groups": axes("The trade, by the risk that was fitted", "Mean", "Worst group"),
+    "shifted": axes("The same for queries from another mixture", "Mean", "Mean there"),
+}
+STYLES = {
+    "dro": Style("Linear DRO", "#E69F00"),
+    "model_mean": solid("Transformer, for the mean", "#8C8C8C"),
+}
 
-def plan(base: Settings, seeds: int) -> dict[str, Settings]:
-    models = with_seeds("model_mean", subpopulations(base), seeds)
+
+def plan(study: Study) -> dict[str, Settings]:
+    if not {"mean", "groups"} <= set(study.own.risks):
+        raise UsageError("study.risks must include mean and groups")
+    models = with_seeds("model_mean", study.base, study.own.seeds)
     for name, first in list(models.items()):
-        further = {
-            "train.start_from": run_name(first),
-            "train.steps": max(1, round(FURTHER_SHARE * first.train.steps)),
-            "train.learning_rate": first.train.learning_rate / 3,
-        }
-        for ball in list(RISKS)[1:]:
-            own = {"task.options": f"ball={ball!r}"}
-            models[name.replace("mean", ball)] = first.updated(further | own)
+        further = study.changed(first, study.own.further).updated({"seed": first.seed})
+        for ball in (ball for ball in study.own.risks if ball != "mean"):
+            own = {"task.options": f"ball={ball!r}", "train.start_from": study.name_of(name)}
+            models[name.replace("mean", ball)] = further.updated(own)
     return models
 
 
@@ -54,7 +65,7 @@ def measure(bench: Bench) -> dict[str, Any]:
     problem, protocol = build.problem(bench.models["model_mean"].settings), bench.base.eval
     tuning = lessons(problem, protocol.seed, Stream.TUNING, protocol.tuning_tasks, QUERIES)
     batch = lessons(problem, protocol.seed, Stream.EVALUATION, protocol.tasks, QUERIES)
-    score = devices.over_examples(functools.partial(_risks, problem.task))
+    score = devices.over_examples(functools.partial(_risks, problem.task, balls := bench.own.risks))
 
     def risks(predictor: Predictor, tasks: Lesson) -> Float[np.ndarray, "tasks risks"]:
         size = TASKS_PER_CALL * jax.device_count()
@@ -65,11 +76,13 @@ def measure(bench: Bench) -> dict[str, Any]:
         def mean_risk(values: dict[str, np.ndarray]) -> np.ndarray:
             return risks(with_settings(baseline, values).predictor, tuning)[:, [index]].mean(0)
 
-        return with_settings(baseline, pattern_search(baseline, mean_risk, 1)).predictor
+        return with_settings(
+            baseline, pattern_search(baseline, mean_risk, 1, protocol.tuning_rounds)
+        ).predictor
 
     known, errors = problem.task.baselines(), {}
     with status_line("Measuring") as announce:
-        for index, ball in enumerate(RISKS):
+        for index, ball in enumerate(balls):
             announce(ball)
             seeds = bench.pooled()[f"model_{ball}"]
             errors[f"transformer {ball}"] = np.stack([risks(model, batch) for model in seeds])
@@ -77,9 +90,9 @@ def measure(bench: Bench) -> dict[str, Any]:
             errors[f"group_blend {ball}"] = risks(tuned(known["group_blend"], index), batch)
     tallies = {
         risk: Tally({name: values[..., [index]] for name, values in errors.items()})
-        for index, risk in enumerate([*RISKS, SHIFTED])
+        for index, risk in enumerate([*balls, SHIFTED])
     }
-    panels = [_own_risk(tallies[ball], ball) for ball in RISKS]
+    panels = [_own_risk(tallies[ball], ball) for ball in balls]
     panels += [_trade(tallies, risk) for risk in ("groups", SHIFTED)]
     return {"panels": panels, "tasks": len(batch.y)}
 
@@ -89,9 +102,11 @@ def _some(tasks: Lesson, part: slice) -> Lesson:
 
 
 @jax.default_matmul_precision("highest")
-def _risks(task: Any, predictor: Predictor, lesson: Lesson) -> Float[Array, " risks"]:
+def _risks(
+    task: Any, balls: Sequence[str], predictor: Predictor, lesson: Lesson
+) -> Float[Array, " risks"]:
     scored = (predictor(lesson.x, lesson.y, lesson.x_query), lesson.target)
-    each = [dataclasses.replace(task, ball=ball).risk(task.loss, *scored) for ball in RISKS]
+    each = [dataclasses.replace(task, ball=ball).risk(task.loss, *scored) for ball in balls]
     return jnp.stack([*each, task.metric(*scored).mean()])
 
 
@@ -113,7 +128,11 @@ def _trade(tallies: dict[str, Tally], risk: str) -> dict[str, Any]:
     """Each family as a line through the risks that it was fitted for."""
     curves = {}
     for family in FAMILIES:
-        means = {ball: tallies["mean"].band(f"{family} {ball}")["mean"][0] for ball in RISKS}
+        means = {
+            ball: tallies["mean"].band(f"{family} {ball}")["mean"][0]
+            for ball in tallies
+            if ball in RISKS
+        }
         balls = sorted(means, key=means.__getitem__)
         points = [{family: tallies[risk].band(f"{family} {ball}")} for ball in balls]
         curves[family] = joined(sorted(means.values()), points)[family]

@@ -13,25 +13,50 @@ from jaxtyping import Array, PRNGKeyArray
 from scipy.stats import spearmanr
 
 from icl_dro import theory
+from icl_dro.figures.layout import axes
+from icl_dro.figures.style import Style
 from icl_dro.runs.settings import Settings
 from icl_dro.studies import measures
-from icl_dro.studies.bench import Bench, require
-from icl_dro.studies.measures import TASKS_IN_A_DISTANCE, bound_panel, key_of, series
+from icl_dro.studies.bench import Bench
+from icl_dro.studies.measures import bound_panel, key_of, series
+from icl_dro.studies.study import Study
 from icl_dro.theory.samples import Tasks
 
-SHIFTS = {
-    "shift_tv": ("perturbation.epsilon", (0.05, 0.1, 0.2)),
-    "shift_w": ("perturbation.rho", (0.5, 1.0, 2.0)),
-    "shift_noise": ("task.noise", (1.0, 2.0)),
-    "shift_scale": ("task.input_scale", (1.25, 2.0)),
-    "shift_offset": ("", (0.25, 1.0, 3.0)),
+FIELDS = {
+    "tv": "perturbation.epsilon",
+    "w": "perturbation.rho",
+    "noise": "task.noise",
+    "scale": "task.input_scale",
+    "offset": "",
 }
 REFERENCE = 30
 
+PAGE = {
+    "title": "Does the distance between two laws of tasks tell how much the loss rises? If it did, "
+    "a panel's lines would coincide.\nEach point is a shift, marked with its size. Coupled samples "
+    "share their random draws, and independent ones do not.\n{task}. {model}",
+    "rise": axes(
+        "{predictor}: rank correlation {rank_correlation:.2f}",
+        "Distance between {distance} samples\n({unshifted:.2f} with no shift)",
+        "Rise in absolute loss",
+        "x",
+        linear_within=0.01,
+        ylim=(-0.1, 3),
+    ),
+    "bound": measures.bound_axes("Distance between coupled samples"),
+}
+STYLES = measures.STYLES | {
+    "shift_tv": Style("Rows replaced (epsilon)", "#0072B2", "-"),
+    "shift_w": Style("Rows moved (rho)", "#009E73", "-"),
+    "shift_noise": Style("More noise (sd)", "#999933", "-"),
+    "shift_scale": Style("Larger inputs (factor)", "#AA4499", "-"),
+    "shift_offset": Style("Labels offset", "#56B4E9", "-"),
+}
 
-def plan(base: Settings, seeds: int) -> dict[str, Settings]:
-    require("transfer", base, seeds)
-    return {"encoder": measures.encoder_for(base, "clean")}
+
+def plan(study: Study) -> dict[str, Settings]:
+    study.require()
+    return {"encoder": study.stock("encoder")}
 
 
 def measure(bench: Bench) -> dict[str, Any]:
@@ -41,13 +66,13 @@ def measure(bench: Bench) -> dict[str, Any]:
     predictors["ridge"] = bench.tuned(settings, ["ridge"])["ridge"].predictor
     sizes = {"m": measures.risk_tasks(base), "k": settings.task.rows - 1, "reference": REFERENCE}
     source, other = (theory.draw(measures.law(settings), key_of(base, i), **sizes) for i in (0, 1))
-    few, independent = source.first(TASKS_IN_A_DISTANCE), other.first(TASKS_IN_A_DISTANCE)
+    few, independent = source.first(bench.own.distance_tasks), other.first(bench.own.distance_tasks)
     before = {n: theory.few_shot_risk(f, source, loss).by_task for n, f in predictors.items()}
     proved = (smoother, smoother.lipschitz(), loss, few)
 
     def at(field: str, value: float) -> dict[str, Any]:
         target = theory.draw(_shifted(settings, field, value), key_of(base, 0), **sizes)
-        near = target.first(TASKS_IN_A_DISTANCE)
+        near = target.first(bench.own.distance_tasks)
         after = {n: theory.few_shot_risk(f, target, loss).by_task for n, f in predictors.items()}
         return {
             "value": value,
@@ -59,7 +84,9 @@ def measure(bench: Bench) -> dict[str, Any]:
         }
 
     found = {
-        n: [bench.remembered([f, v], at, f, v) for v in values] for n, (f, values) in SHIFTS.items()
+        f"shift_{name}": [bench.remembered([name, v], at, field, v) for v in bench.own.shifts[name]]
+        for name, field in FIELDS.items()
+        if bench.own.shifts[name]
     }
     null = theory.lifted_wasserstein(independent.reference, few.reference)
     panels = [_scatter(found, name, "coupled") | {"unshifted": 0} for name in predictors]

@@ -29,8 +29,6 @@ class TaskClass:
     labelled: ClassVar[bool] = True
     kernel: ClassVar[str] = "rbf"
     """The kernel that solver attention takes, unless it is told another."""
-    rows_factor: ClassVar[float] = 1
-    """The rows that a preset gives this class, over those that it gives regression."""
     paper_baselines: ClassVar[tuple[str, ...]] = ("ols", "ridge", "nearest_neighbours")
     strong_baselines: ClassVar[tuple[str, ...]] = ("cauchy", "screened", "screened_kernel_ridge")
     usual_baselines: ClassVar[tuple[str, ...]] = ("zero", "ols", "ridge", "cauchy", "screened")

@@ -41,7 +41,6 @@ class Moments(TaskClass):
     title = "Mean and variance"
     metric_title = "W2 to the true Gaussian"
     labelled = False
-    rows_factor = 2.5
     usual_baselines = tuple(_BASELINES)
     paper_baselines, strong_baselines = usual_baselines[:3], usual_baselines[3:]
 

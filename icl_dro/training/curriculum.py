@@ -15,13 +15,13 @@ from icl_dro.core.rules import POSITIVE, UP_TO_ONE, require
 class Curriculum:
     """d, N and alpha go linearly to their final values over the first `fraction` of the steps."""
 
-    fraction: float = 0.4
-    first_dim_share: float = 0.5
-    first_rows_share: float = 0.5
-    first_alpha: float = 20.0
-    keep_variance: bool = False
+    fraction: float
+    first_dim_share: float
+    first_rows_share: float
+    first_alpha: float
+    keep_variance: bool
     """Whether y varies as much while dimensions are masked as it will later."""
-    smaller_share: float = 0.0
+    smaller_share: float
     """The share of episodes, all through training, that have a random smaller d."""
 
     def __post_init__(self) -> None:

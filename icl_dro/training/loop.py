@@ -6,7 +6,7 @@ import math
 import signal
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from tqdm import tqdm
 from icl_dro.core import devices
 from icl_dro.core.errors import DivergedError, StoppedError
 from icl_dro.models.architecture import Params
+from icl_dro.training.optimizer import learning_rate
 from icl_dro.training.step import Call, State, Summary, Trainer
 
 # Stands where a signal number would, and is larger than any.
@@ -66,6 +67,8 @@ class Loop:
     state: State
     progress: Progress = dataclasses.field(default_factory=Progress)
     journal: Journal = dataclasses.field(default_factory=Journal)
+    callback: Callable[[int, dict[str, float], Params], object] | None = None
+    """It is given the step, the metrics and the weights after each call of the program."""
 
     def run(
         self, signals: Sequence[int] = (), deadline: float = math.inf, trace: Path | None = None
@@ -107,7 +110,7 @@ class Loop:
 
             monitor = step == recipe.steps or step % journal.monitor_every == 0
             save = step == recipe.steps or step % recipe.checkpoint_every == 0
-            if monitor or save or interrupt:
+            if monitor or save or interrupt or self.callback:
                 interrupt, pending = max(interrupt, self._read(*pending)), None
                 if monitor:
                     self.progress = journal.monitor(self.state.params, self.progress)
@@ -148,6 +151,11 @@ class Loop:
         metrics["tasks_per_second"] = (
             (stop - before.step) * self.trainer.recipe.batch_size / elapsed
         )
+        if not self.trainer.own_optimizer:
+            rates = learning_rate(self.trainer.recipe, np.arange(before.step, stop))
+            metrics["learning_rate"] = float(np.mean(rates))
+        if self.callback:
+            self.callback(stop, dict(metrics), jax.device_get(self.state.params))
         self.journal.scalars(stop, {f"train/{name}": value for name, value in metrics.items()})
         self._bar.set_postfix(loss=f"{metrics['loss']:.4f}", refresh=False)
         self._bar.update(stop - before.step)

@@ -6,31 +6,32 @@ import re
 from icl_dro.core.errors import UsageError
 from icl_dro.core.rules import BELOW_ONE, NOT_NEGATIVE, POSITIVE, UP_TO_ONE, one_of, require, whole
 
+OWN_OPTIMIZER = "optax"
+"""What `train.optimizer` holds in a run that was given an optax transformation."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Recipe:
-    """The defaults are the paper's."""
-
-    steps: int = 500_000
-    batch_size: int = 64
-    optimizer: str = "adam"
-    learning_rate: float = 1e-4
-    momentum: float = 0.9
-    warmup_steps: int = 0
-    decay_fraction: float = 0.0
-    weight_decay: float = 0.0
-    clip_norm: float = 0.0
-    length_power: float = 0.0
-    extra_rows: int = 0
-    balance: float = 0.5
-    stretched: float = 0.0
-    queries: int = 0
-    error_power: float = 1.0
-    sizes: str = ""
-    start_from: str = ""
-    steps_per_call: int = 0
-    checkpoint_every: int = 1000
-    clip_each: float = 0.0
+    steps: int
+    batch_size: int
+    optimizer: str
+    learning_rate: float
+    momentum: float
+    warmup_steps: int
+    decay_fraction: float
+    weight_decay: float
+    clip_norm: float
+    length_power: float
+    extra_rows: int
+    balance: float
+    stretched: float
+    queries: int
+    error_power: float
+    sizes: str
+    start_from: str
+    steps_per_call: int
+    checkpoint_every: int
+    clip_each: float
 
     def __post_init__(self) -> None:
         rules = {
@@ -38,7 +39,7 @@ class Recipe:
             ("warmup_steps",): whole(0),
             ("batch_size",): whole(1, 2**17),
             ("extra_rows", "queries", "steps_per_call"): whole(0, 10_000),
-            ("optimizer",): one_of(("adam", "muon")),
+            ("optimizer",): one_of(("adam", "muon", OWN_OPTIMIZER)),
             ("learning_rate",): POSITIVE,
             ("momentum",): BELOW_ONE,
             ("decay_fraction", "balance", "stretched", "error_power"): UP_TO_ONE,

@@ -24,18 +24,18 @@ from icl_dro.problem import Problem
 from icl_dro.training import optimizer
 from icl_dro.training.curriculum import Curriculum
 from icl_dro.training.losses import episode_loss
-from icl_dro.training.recipe import Recipe
+from icl_dro.training.recipe import OWN_OPTIMIZER, Recipe
 
 MOST_NUMBERS_IN_AN_ARRAY = 2**33
 FLOPS_PER_CPU_CALL = 3e10
 FLOPS_PER_CPU_PASS = 4e10
 FEWEST_STEPS_PER_CALL, MOST_STEPS_PER_CALL = 3, 100
-METRICS = "loss mean_error gradient_norm learning_rate replaced_share moved_distance"
+METRICS = "loss mean_error gradient_norm replaced_share moved_distance"
 
 
 class State(NamedTuple):
     params: Params
-    optimizer: optimizer.OptimizerState
+    optimizer: Any
 
 
 class Call(NamedTuple):
@@ -64,9 +64,12 @@ class Trainer:
     recipe: Recipe
     curriculum: Curriculum
     dtype: str = "auto"
+    own_optimizer: optax.GradientTransformation | None = None
 
     def __post_init__(self) -> None:
         recipe, model = self.recipe, self.model
+        if (recipe.optimizer == OWN_OPTIMIZER) != bool(self.own_optimizer):
+            raise UsageError("train.optimizer must be adam or muon; give `train` any other one")
         model.check(recipe.queries)
         if self.problem.perturbation.attacks and not recipe.queries:
             raise UsageError("this perturbation.name attacks the model, so it needs train.queries")
@@ -83,13 +86,17 @@ class Trainer:
                     f"{sizes} need an array of over {MOST_NUMBERS_IN_AN_ARRAY:,} numbers"
                 )
 
+    @property
+    def optimizer(self) -> optax.GradientTransformation:
+        return self.own_optimizer or optimizer.chain(self.recipe)
+
     def initial_state(self, seed: int, params: Params | None = None) -> State:
         """New weights, or the given ones, with a fresh optimiser."""
 
         @jax.jit
         def make(seed: Array, params: Params | None) -> State:
             params = self.model.init(Stream.WEIGHTS.key(seed)) if params is None else params
-            return State(params, optimizer.init(self.recipe, params))
+            return State(params, self.optimizer.init(params))
 
         return jax.device_get(make(np.uint32(seed), params))
 
@@ -152,13 +159,15 @@ class Trainer:
                 )
 
             def run(step: Array, carry: tuple[State, dict]) -> tuple[State, dict]:
+                (params, moments), sums = carry
                 turn = jnp.array([distinct.index(shape) for shape in shapes])[step % len(shapes)]
                 branches = [functools.partial(at_size, problem) for problem in problems]
-                grads, metrics = jax.lax.switch(turn, branches, carry[0].params, step)
-                grads, rate = devices.mean(grads), optimizer.learning_rate(recipe, step)
-                metrics |= {"gradient_norm": optax.tree.norm(grads), "learning_rate": rate}
-                updated = optimizer.update(recipe, rate, *carry[0], grads)
-                return State(*updated), optax.tree.add(carry[1], metrics)
+                grads, metrics = jax.lax.switch(turn, branches, params, step)
+                grads = devices.mean(grads)
+                metrics["gradient_norm"] = optax.tree.norm(grads)
+                updates, moments = self.optimizer.update(grads, moments, params)
+                state = State(optax.apply_updates(params, updates), moments)
+                return state, optax.tree.add(sums, metrics)
 
             zeros = {name: jnp.zeros(()) for name in METRICS.split()}
             state, sums = jax.lax.fori_loop(start, stop, run, (state, zeros))
@@ -182,7 +191,8 @@ class Trainer:
 
         def clipped(episode: Episode, key: Array) -> Any:
             (value, metrics), grads = jax.value_and_grad(loss, has_aux=True)(params, episode, key)
-            return optimizer.clipped(grads, self.recipe.clip_each), metrics | {"loss": value}
+            clip = optax.clip_by_global_norm(self.recipe.clip_each)
+            return clip.update(grads, optax.EmptyState())[0], metrics | {"loss": value}
 
         def each_clipped(episodes: Episode, keys: Array) -> Any:
             return jax.tree.map(lambda a: a.mean(0), jax.vmap(clipped)(episodes, keys))

@@ -8,8 +8,7 @@ from scipy import special, stats
 from icl_dro.baselines import bayes
 from icl_dro.core.keys import Stream
 from icl_dro.evaluation.scoring import Scorer
-from icl_dro.runs import build
-from icl_dro.runs.presets import preset_settings
+from icl_dro.runs import build, stock
 from icl_dro.tasks.pool import pool_bayes
 
 EPSILON, NOISE = 0.2, 0.5
@@ -44,7 +43,7 @@ def enumerated(x, y, with_inputs):
 
 @pytest.mark.parametrize("outliers", ["task", "labels"])
 def test_the_sampler_matches_exact_enumeration(outliers):
-    settings = preset_settings("small", "linear", EPSILON, 0.0)
+    settings = stock.settings("tv:small").updated({"perturbation.epsilon": EPSILON})
     problem = build.problem(settings.updated({"perturbation.outliers": outliers}))
     batch = next(Scorer(problem).batches(0, Stream.EVALUATION, 6))
     posterior = jax.jit(bayes.Gibbs(EPSILON, NOISE, outliers == "task", rounds=400).posterior)
@@ -56,7 +55,9 @@ def test_the_sampler_matches_exact_enumeration(outliers):
 
 
 def test_the_pools_bayes_predictor_weighs_inputs_and_labels():
-    problem = build.problem(preset_settings("small", "linear", 0.0, 0.0).updated({"task.dim": 2}))
+    problem = build.problem(
+        stock.settings("tv:small").updated({"perturbation.epsilon": 0}).updated({"task.dim": 2})
+    )
 
     def parts(index):
         task = problem.pooled_task(index)

@@ -13,8 +13,8 @@ from icl_dro.evaluation.attention import auc
 from icl_dro.evaluation.bootstrap import Tally
 from icl_dro.evaluation.protocol import Protocol
 from icl_dro.evaluation.scoring import Scorer
-from icl_dro.runs import build
-from icl_dro.runs.presets import RADII, preset_settings
+from icl_dro.runs import build, stock
+from icl_dro.studies.study import variant
 
 # From a separate float64 NumPy implementation: 12,800 tasks at k = 19, with standard errors to 5%.
 REFERENCE = {
@@ -26,7 +26,7 @@ PROTOCOL = {"tasks": 256, "costly_tasks": 128, "tuning_tasks": 256}
 
 
 def small(kind):
-    return preset_settings("small", "linear", *RADII[kind])
+    return variant(stock.settings("tv:small"), kind)
 
 
 @pytest.mark.slow

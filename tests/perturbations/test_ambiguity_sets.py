@@ -6,10 +6,9 @@ from scipy.stats import kstest
 
 from icl_dro.core.keys import Stream
 from icl_dro.evaluation.scoring import Scorer
-from icl_dro.runs import build, recipes
-from icl_dro.runs.presets import preset_settings
+from icl_dro.runs import build, stock
 
-CLEAN = preset_settings("small", "linear", 0.0, 0.0)
+CLEAN = stock.settings("tv:small").updated({"perturbation.epsilon": 0})
 
 
 def episodes(settings, tasks):
@@ -39,7 +38,7 @@ def mmd(a, b):
 
 @pytest.mark.parametrize(("distance", "radius"), [(sinkhorn, 1.0), (mmd, 0.1)])
 def test_rows_end_at_the_radius(distance, radius):
-    both = (episodes(s, 8) for s in (CLEAN, recipes.with_recipe(CLEAN, distance.__name__)))
+    both = (episodes(s, 8) for s in (CLEAN, stock.settings(distance.__name__)))
     clean, moved = (np.dstack([e.x, e.y]).astype(float) for e in both)
     np.testing.assert_allclose(list(map(distance, clean, moved)), radius, rtol=0.005)
 
@@ -69,7 +68,7 @@ def test_an_ascent_stays_in_its_ball_and_does_more_harm_than_a_random_move(name,
 
 
 def test_composed_faults_keep_to_their_share_and_spare_the_query():
-    found = episodes(recipes.robust(CLEAN), 512)
+    found = episodes(stock.settings("robust:small"), 512)
     assert all(np.isfinite(a).all() for a in (found.x, found.y, found.target))
     assert set(found.replaced.sum(1)) == set(range(6))
     assert not found.replaced[:, -1].any()
@@ -78,7 +77,7 @@ def test_composed_faults_keep_to_their_share_and_spare_the_query():
 
 
 def test_mixed_draws_its_radii_and_noise_for_each_task():
-    found = episodes(recipes.mixed(CLEAN), 1024)
+    found = episodes(stock.settings("mixed:small"), 1024)
     still = found.moved == 0
     assert still.mean() == pytest.approx(1 / 3, abs=0.05)
     assert kstest(found.moved[~still], "uniform", (0, 2)).statistic < 0.08

@@ -10,9 +10,10 @@ import pytest
 import icl_dro
 from icl_dro import UsageError, figures
 from icl_dro.core import formats
-from icl_dro.runs import build, exports
-from icl_dro.runs.loading import read_snapshot
-from icl_dro.runs.workdir import claimed, without_prior
+from icl_dro.runs import build
+from icl_dro.runs.store import exports
+from icl_dro.runs.store.loading import read_snapshot
+from icl_dro.runs.store.workdir import claimed, without_data
 from icl_dro.training.loop import Progress
 
 X = np.array([[1.0, 0.5], [-1, 2], [0.3, -0.7]])
@@ -76,10 +77,10 @@ def test_damage_and_newer_formats_are_named(version_1, tmp_path):
 
 def test_other_files_are_not_overwritten(version_1, tiny):
     with pytest.raises(UsageError, match="export of a different experiment"):
-        exports.check_destination(version_1 / "export", without_prior(tiny.updated({"seed": 5})))
+        exports.check_destination(version_1 / "export", without_data(tiny.updated({"seed": 5})))
     with (
         pytest.raises(UsageError, match="not a run's folder"),
-        claimed(version_1 / "export", without_prior(tiny)),
+        claimed(version_1 / "export", without_data(tiny)),
     ):
         pass
 
@@ -94,7 +95,7 @@ def test_an_export_is_not_replaced_by_one_with_less_training(version_1):
 def test_a_folder_that_cannot_be_written_is_refused_before_any_work(tiny, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(UsageError, match=r"cannot write to .*file/below"):
-        exports.check_destination(tmp_path / "file/below", without_prior(tiny))
+        exports.check_destination(tmp_path / "file/below", without_data(tiny))
 
 
 def test_version_2_predicts_what_it_did_and_resumes(root, tmp_path, train_in):
@@ -107,7 +108,10 @@ def test_version_2_predicts_what_it_did_and_resumes(root, tmp_path, train_in):
     figures.figure(formats.read("results", tmp_path / "results.json"))
     paused = read_snapshot(tmp_path)
     assert not paused.finished
-    assert train_in(paused.settings, tmp_path).finished
+    resumed = train_in(paused.settings, tmp_path)
+    # These are the weights to which that release's own optimiser took the same checkpoint.
+    for name, value in np.load(root / "tests/fixtures/version_2_resumed.npz").items():
+        np.testing.assert_allclose(resumed.params[name], value, atol=1e-4)
 
 
 def test_a_curves_figure_of_any_number_of_panels_is_drawn(version_1):

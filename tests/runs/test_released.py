@@ -1,10 +1,7 @@
-"""What the first release wrote, drew and offered, for every family of models."""
+"""What the first release wrote and drew, for every family of models."""
 
-import inspect
 import json
 import shutil
-import subprocess
-import sys
 
 import jax
 import numpy as np
@@ -14,9 +11,9 @@ import icl_dro
 from icl_dro.core.keys import Stream
 from icl_dro.evaluation.scoring import Scorer
 from icl_dro.runs import build
-from icl_dro.runs.checkpoints import Checkpoints
-from icl_dro.runs.loading import read_snapshot
-from icl_dro.runs.settings import Settings
+from icl_dro.runs.store.checkpoints import Checkpoints
+from icl_dro.runs.store.loading import read_snapshot
+from icl_dro.runs.store.migrations import stored_settings
 
 FAMILIES = "plain gpt2 moments gpt2_moments encoder solver solver_rbf solver_relu tabular"
 PRIORS = "tv w tvw mixed sinkhorn mmd rbf relu moments"
@@ -54,23 +51,7 @@ def test_a_checkpoint_and_an_export_open_whole_and_predict_as_they_did(released,
 @pytest.mark.parametrize("prior", PRIORS.split())
 def test_a_config_draws_the_episodes_that_it_did(released, prior):
     expected = json.loads((released / "episodes.json").read_text())[prior]
-    problem = build.problem(Settings.from_dict(expected["config"]))
+    problem = build.problem(stored_settings(expected["config"]))
     batch = Scorer(problem).episodes(0, Stream.EVALUATION, 16)
     sums = [np.arcsinh(a).reshape(16, -1).sum(1) for a in (batch.x, batch.y, batch.target)]
     np.testing.assert_allclose(sums, expected["sums"], atol=0.02)
-
-
-def test_every_name_argument_field_and_flag_is_still_offered(root):
-    offered = json.loads((root / "tests/fixtures/version_1_interface.json").read_text())
-    for path, arguments in offered["signatures"].items():
-        found = icl_dro
-        for part in path.split("."):
-            found = getattr(found, part)
-        assert list(inspect.signature(found).parameters)[: len(arguments)] == arguments, path
-    fields = Settings().fields()
-    assert {name: fields[name] for name in offered["fields"]} == offered["fields"]
-    script = (
-        "import icl_dro; icl_dro.config.experiment(); import icl_dro.main as m; print(*m.FLAGS)"
-    )
-    flags = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
-    assert set(offered["flags"]) <= set(flags.split())

@@ -1,26 +1,31 @@
 import json
-import runpy
+from dataclasses import replace
 
 import jax
 import numpy as np
 import pytest
 
-from icl_dro.runs import build, exports, library
+from icl_dro import UsageError
+from icl_dro.runs import build, library, stock
 from icl_dro.runs.identity import identity
-from icl_dro.runs.loading import read_snapshot
-from icl_dro.runs.settings import Settings
-from icl_dro.studies import STUDIES, bench, runner
+from icl_dro.runs.store import exports
+from icl_dro.runs.store.loading import read_parent, read_snapshot
+from icl_dro.runs.store.migrations import stored_settings
+from icl_dro.runs.store.workdir import without_data
+from icl_dro.runs.verification import verify
+from icl_dro.studies import bench, runner
+from icl_dro.studies.study import Study
 
 OF_THE_PAPER = ("linear", "rbf", "relu", "moments", "attention", "radius", "dropout")
 
 
+def plan_of(name, preset):
+    return runner.planned(Study.of(stock.config(f"studies/{name}:{preset}")))
+
+
 @pytest.mark.parametrize("name", OF_THE_PAPER)
-def test_every_model_of_the_paper_preset_has_the_papers_shapes(root, name):
-    fields = runpy.run_path(root / f"configs/studies/{name}.py")["get_config"]("paper").to_dict()
-    study = fields.pop("study")
-    for settings in runner.planned(
-        study["name"], study["seeds"], Settings.from_dict(fields)
-    ).values():
+def test_every_model_of_the_paper_preset_has_the_papers_shapes(name):
+    for settings in plan_of(name, "paper").values():
         trainer = build.trainer(settings)
         model, sample = trainer.model, trainer.sampler(trainer.problem)
 
@@ -36,15 +41,12 @@ def test_every_model_of_the_paper_preset_has_the_papers_shapes(root, name):
 
 
 def test_committed_results_come_from_the_models_that_their_studies_plan_today(root):
-    paths = [path for name in STUDIES for path in root.glob(f"results/{name}/*.json")]
+    paths = [p for p in root.glob("results/*/*.json") if p.parent.name != "benchmarks"]
     assert set(OF_THE_PAPER) <= {path.parent.name for path in paths}
     for path in paths:
-        name = path.parent.name
-        config = runpy.run_path(root / f"configs/studies/{name}.py")["get_config"](path.stem)
-        fields = config.to_dict()
-        plan = runner.planned(name, fields.pop("study")["seeds"], Settings.from_dict(fields))
+        plan = plan_of(path.parent.name, path.stem)
         saved = json.loads(path.read_text())["models"]
-        used = {model: fields_of(Settings.from_dict(s["config"])) for model, s in saved.items()}
+        used = {model: fields_of(stored_settings(s["config"])) for model, s in saved.items()}
         assert used == {model: fields_of(settings) for model, settings in plan.items()}, path
 
 
@@ -58,20 +60,21 @@ def test_a_study_trains_once_survives_an_interruption_and_shares_its_models(
     tiny, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(tmp_path)
-    base = tiny.updated(
-        {"perturbation.epsilon": 0, "eval.baselines": "", "train.checkpoint_every": 600}
-    )
+    config = stock.config("studies/moments:quick")
+    config.update(tiny.updated({"train.checkpoint_every": 600}).to_dict())
+    config.update({"task": {"name": "moments", "rows": 20}, "eval": {"baselines": ""}})
+    config.perturbation.epsilon = 0.0
 
     def interrupt(*arguments, **options):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(runner.pages, "laid_out", interrupt)
-        runner.run("moments", 1, base, None)
+        patch.setattr(runner, "laid_out", interrupt)
+        runner.run(config, tmp_path / "runs")
     assert capsys.readouterr().out.count("train 600 steps, about") == 2
 
     monkeypatch.setattr(bench, "evaluate", interrupt)
-    runner.run("moments", 1, base, None)
+    runner.run(config, tmp_path / "runs")
     assert "There is nothing to train." in capsys.readouterr().out
     (path,) = tmp_path.glob("results/moments/*.json")
     assert path.stem != "quick"
@@ -79,6 +82,32 @@ def test_a_study_trains_once_survives_an_interruption_and_shares_its_models(
     curves = json.loads(path.read_text())["panels"][0]["curves"]
     assert curves["model_ideal"]["mean"][-1] < curves["model_clean"]["mean"][-1]
     assert curves["oracle"]["mean"][-1] < curves["averaging"]["mean"][-1]
+    assert verify(path, tmp_path / "runs")
+
+
+def test_saved_parts_are_kept_apart_by_the_studys_config_and_by_its_weights(tiny):
+    config, saved = stock.config("studies/garg"), without_data(tiny)
+    models = [{"model": replace(saved, params={"w": np.full(2, n)})} for n in (1, 2)]
+    hashes = [runner._inputs_hash(config, weights) for weights in (*models, models[0])]
+    config.study.seeds = 2
+    hashes.append(runner._inputs_hash(config, models[0]))
+    assert hashes[0] == hashes[2] and len(set(hashes)) == 3
+
+
+@pytest.mark.slow
+def test_a_missing_parent_is_trained_by_a_study_and_named_to_a_lone_run(
+    tiny, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    child = tiny.updated({"train.start_from": "rbf_{kind}_large"})
+    with pytest.raises(UsageError, match=r"--config=tv:large --config\.task\.name=rbf"):
+        read_parent(without_data(child), tmp_path)
+    parent = library.parent_to_train(child)
+    assert identity(parent) == identity(stock.settings("tv:large").updated({"task.name": "rbf"}))
+
+    parent = tiny.updated({"name": "rbf_tv_large"})
+    trained = library.obtain(child, tmp_path, planned=[parent])
+    assert trained.progress.started_from == read_snapshot(tmp_path / "rbf_tv_large").digest
 
 
 def test_an_export_is_reused_only_for_its_own_experiment(tiny, finished_run, tmp_path, monkeypatch):

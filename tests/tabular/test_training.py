@@ -9,9 +9,10 @@ import pytest
 
 from icl_dro.core.episode import Episode
 from icl_dro.core.errors import UsageError
-from icl_dro.runs import build, exports
+from icl_dro.runs import build
 from icl_dro.runs.identity import identity
 from icl_dro.runs.settings import Settings
+from icl_dro.runs.store import exports
 from icl_dro.tabular.contexts import PRETRAINED
 from icl_dro.training.losses import episode_loss
 

@@ -37,7 +37,9 @@ def test_rows_of_one_task_have_its_mean_and_covariance():
 
 @pytest.mark.parametrize(("active", "keep_variance"), [(4, False), (2, False), (2, True)])
 def test_linear_tasks_have_the_right_moments(active, keep_variance):
-    stage = Curriculum(1.0, active / DIM, 1.0, 1.0, keep_variance).stage(jnp.array(0), 10, FINAL)
+    stage = Curriculum(1.0, active / DIM, 1.0, 1.0, keep_variance, 0.0).stage(
+        jnp.array(0), 10, FINAL
+    )
 
     def draw(key):
         task_key, row_key = jax.random.split(key)
@@ -88,7 +90,7 @@ def test_the_moments_error_is_w2_between_gaussians():
 
 
 def test_the_curriculum_grows_linearly_and_then_stays():
-    curriculum = Curriculum(fraction=0.1)
+    curriculum = Curriculum(0.1, 0.5, 0.5, 20.0, False, 0.0)
     final = Stage(jnp.ones(20, bool), jnp.ones(40, bool), 1.0)
     stages = [curriculum.stage(jnp.array(step), 1000, final) for step in (0, 50, 100, 500)]
     sizes = [(int(s.dims.sum()), int(s.rows.sum()), float(s.alpha)) for s in stages]

@@ -7,11 +7,12 @@ import pytest
 
 import icl_dro
 from icl_dro import UsageError
+from icl_dro.configs import adversarial, encoder
 from icl_dro.core.keys import Stream
 from icl_dro.evaluation.scoring import Scorer
-from icl_dro.runs import build, recipes
-from icl_dro.runs.loading import first_weights, read_snapshot
-from icl_dro.runs.workdir import without_prior
+from icl_dro.runs import build, stock
+from icl_dro.runs.store.loading import first_weights, read_parent, read_snapshot
+from icl_dro.runs.store.workdir import without_data
 
 BRIEF = {"train.steps": 200, "train.checkpoint_every": 200, "curriculum.fraction": 0.0}
 
@@ -31,7 +32,7 @@ def test_the_solver_learns_to_find_gross_errors_and_loads(tiny, tmp_path, train_
 
 
 def test_the_encoder_learns_a_pool_of_one_task(tiny, tmp_path, train_in):
-    settings = recipes.encoder(tiny).updated(BRIEF | {"task.pool": 1, "perturbation.epsilon": 0})
+    settings = tiny.updated(BRIEF | encoder.PROBLEM | {"task.pool": 1, "perturbation.epsilon": 0})
     first, second = (
         next(Scorer(build.problem(settings)).batches(seed, Stream.EVALUATION, 64))
         for seed in (0, 1)
@@ -46,12 +47,15 @@ def test_the_encoder_learns_a_pool_of_one_task(tiny, tmp_path, train_in):
 def test_adversarial_training_starts_from_weights_and_spends_its_budget(
     tiny, finished_run, tmp_path, train_in
 ):
-    changes = {"train.start_from": str(finished_run), "perturbation.epsilon": 0.3}
-    settings = recipes.adversarial(tiny).updated(BRIEF | changes | {"perturbation.attack_steps": 1})
-    start, _ = first_weights(without_prior(settings), tmp_path)
+    settings = tiny.updated(adversarial.PROBLEM | BRIEF | {"perturbation.attack_steps": 1})
+    settings = settings.updated(
+        {"train.start_from": str(finished_run), "train.learning_rate": 2.5e-3}
+    )
+    parent = read_parent(without_data(settings), tmp_path)
+    start = first_weights(without_data(settings), parent)
     np.testing.assert_equal(start, read_snapshot(finished_run).params)
     with pytest.raises(UsageError, match="a model of another shape"):
-        first_weights(without_prior(settings.updated({"model.layers": 2})), tmp_path)
+        first_weights(without_data(settings.updated({"model.layers": 2})), parent)
 
     train_in(settings, tmp_path)
     # Two tasks in five move by rho = 1, and one by half of it.
@@ -62,7 +66,7 @@ def test_adversarial_training_starts_from_weights_and_spends_its_budget(
 
 
 def test_tables_have_the_targets_and_the_mistakes_that_they_claim(tiny):
-    settings = recipes.tabular(tiny.updated({"model.name": "solver"}))
+    settings = stock.settings("tabular")
     trainer = build.trainer(settings.updated({"task.dim": 4, "task.rows": 21}))
     tables = Scorer(trainer.drawn(trainer.problem)).episodes(0, Stream.EVALUATION, 1024)
     # The first three rows may lie far out, and the queries end at 24.

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 from icl_dro.core.errors import DivergedError, StoppedError
-from icl_dro.runs import checkpoints, exports
-from icl_dro.runs.journal import FileJournal
-from icl_dro.runs.loading import read_snapshot
+from icl_dro.runs.store import checkpoints, exports
+from icl_dro.runs.store.journal import FileJournal
+from icl_dro.runs.store.loading import read_snapshot
 
 
 def wait_for(condition, process):

@@ -1,3 +1,5 @@
+import dataclasses
+
 import jax
 import numpy as np
 import optax
@@ -6,11 +8,13 @@ from jax.flatten_util import ravel_pytree
 
 from icl_dro.core.episode import Episode
 from icl_dro.models import Plain
-from icl_dro.runs import build
-from icl_dro.runs.presets import preset_settings
+from icl_dro.runs import build, stock
 from icl_dro.training import optimizer
-from icl_dro.training.recipe import Recipe
 from icl_dro.training.step import Call
+
+
+def papers_recipe(**changes):
+    return dataclasses.replace(stock.settings("tv:paper").train, **changes)
 
 
 def call(start, stop):
@@ -19,7 +23,7 @@ def call(start, stop):
 
 @pytest.mark.slow
 def test_the_paper_preset_has_its_size_and_takes_a_step():
-    settings = preset_settings("paper", "linear", 0.1, 0.0)
+    settings = stock.settings("tv:paper")
     assert sum(map(np.prod, build.trainer(settings).model.shapes().values())) == pytest.approx(
         9.5e6, 0.01
     )
@@ -61,7 +65,9 @@ def losses(context, errors, **recipe):
     model, rows = Plain(1, 4, context=context, dim=2, rows=4), jax.numpy.arange(4) < 3
     x = jax.numpy.ones((4, 2))
     episode, key = Episode(x, x[:, 0], x[:, 0], ~rows, x[0, 0], rows, rows[:2]), jax.random.key(0)
-    return model.learn_rows(model.init(key), episode, lambda _: errors, Recipe(**recipe), key)
+    return model.learn_rows(
+        model.init(key), episode, lambda _: errors, papers_recipe(**recipe), key
+    )
 
 
 def test_the_loss_weights_lengths_and_skips_masked_rows():
@@ -107,7 +113,7 @@ def test_each_examples_gradient_can_be_clipped_before_the_mean(tiny):
 
 
 def test_the_rate_warms_up_holds_and_decays():
-    train = Recipe(steps=100, learning_rate=1.0, warmup_steps=10, decay_fraction=0.5)
+    train = papers_recipe(steps=100, learning_rate=1.0, warmup_steps=10, decay_fraction=0.5)
     rates = [optimizer.learning_rate(train, jax.numpy.array(s)) for s in (0, 9, 50, 75, 99)]
     np.testing.assert_allclose(rates, [0.1, 1, 1, 0.5, 0.02], rtol=1e-6)
 
@@ -116,10 +122,9 @@ def test_muon_orthogonalises_each_layer_and_adam_takes_the_rest():
     rng = np.random.default_rng(0)
     shapes = {"blocks/a/kernel": (2, 16, 8), "read_in/kernel": (3, 16)}
     grads = {n: jax.numpy.asarray(rng.normal(size=s), "f4") for n, s in shapes.items()}
-    params, train = optax.tree.zeros_like(grads), Recipe(optimizer="muon")
-    moved, _ = optimizer.update(
-        train, jax.numpy.ones(()), params, optimizer.init(train, params), grads
-    )
+    params = optax.tree.zeros_like(grads)
+    chain = optimizer.chain(papers_recipe(optimizer="muon", learning_rate=1.0))
+    moved, _ = chain.update(grads, chain.init(params), params)
     for gradient, change in zip(grads["blocks/a/kernel"], moved["blocks/a/kernel"], strict=True):
         u, _, v = np.linalg.svd(gradient, full_matrices=False)
         along = -u.T @ np.asarray(change) @ v.T

@@ -62,7 +62,7 @@ class Embedding(nn.Module):
             1.0 - known,
             0.3 * jnp.log((inputs.values**2).sum(0) / dim + 0.1),
         ]
-        of_the_prompt = [
+        of_the_prompt: list[Array | float] = [
             1.0,
             2 * dim / (known.sum() + dim) - 0.75,
             0.5 * jnp.log(dim / context.columns),

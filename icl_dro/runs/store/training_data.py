@@ -1,4 +1,4 @@
-"""What a run records of its prior, so that a change to any constant or code in it is noticed."""
+"""What a run records of its data, so that a change to any constant or code in it is noticed."""
 
 import dataclasses
 from typing import Any
@@ -20,7 +20,7 @@ TOLERANCE, MOST_TIPPED = 1e-4, 2
 
 
 @dataclasses.dataclass(frozen=True)
-class Prior:
+class TrainingData:
     labelled: bool
     kernel: str
     scales: Any
@@ -29,7 +29,7 @@ class Prior:
     """One number for each of some fixed episodes. Version 1 files have none."""
 
     @classmethod
-    def of(cls, trainer: Trainer) -> "Prior":
+    def of(cls, trainer: Trainer) -> "TrainingData":
         problem = trainer.drawn(trainer.problem)
 
         def summary(index: Any) -> Any:
@@ -47,7 +47,7 @@ class Prior:
         return cls(task.labelled, task.kernel, scales, np.array(values, float).round(5).tolist())
 
     @classmethod
-    def of_version_1(cls, settings: Settings) -> "Prior":
+    def of_version_1(cls, settings: Settings) -> "TrainingData":
         fields, kind = settings.task, names.built_in(settings.task.name, names.TASKS, TaskClass)
         size = fields.input_scale * (1 + abs(fields.input_shift))
         return cls(
@@ -58,6 +58,6 @@ class Prior:
         """All that a model asks of its task class, without the class's code."""
         return type("Saved", (TaskClass,), {"labelled": self.labelled, "kernel": self.kernel})(dim)
 
-    def differs(self, other: "Prior") -> bool:
+    def differs(self, other: "TrainingData") -> bool:
         pairs = zip(self.fingerprint, other.fingerprint, strict=False)
         return sum(abs(a - b) > TOLERANCE for a, b in pairs) > MOST_TIPPED

@@ -1,5 +1,6 @@
 """Weights-only exports: a folder with `weights.npz` and `model.json`. Neither holds code."""
 
+import contextlib
 import dataclasses
 import hashlib
 import io
@@ -10,9 +11,9 @@ import numpy as np
 
 from icl_dro.core import formats
 from icl_dro.core.errors import UsageError
-from icl_dro.models.architecture import Architecture, Params
+from icl_dro.models.architecture import Architecture, Params, digest
 from icl_dro.runs.identity import contrast
-from icl_dro.runs.snapshot import Snapshot
+from icl_dro.runs.store.snapshot import Snapshot
 
 MODELS = Path("results/models")
 DESCRIPTION = "model.json"
@@ -58,15 +59,29 @@ def describe(folder: Path) -> Snapshot:
 
 
 def read(folder: Path, own: Any = None) -> Snapshot:
-    document = formats.read("export", folder / DESCRIPTION)
-    content = (folder / WEIGHTS).read_bytes() if (folder / WEIGHTS).is_file() else b""
-    if hashlib.sha256(content).hexdigest() != document["weights_sha256"]:
-        raise UsageError(f"{folder / WEIGHTS} is missing or damaged: its checksum does not match")
-    saved = Snapshot.parse(document, own)
-    params = {name: a.astype(np.float32) for name, a in np.load(io.BytesIO(content)).items()}
+    saved, params = (
+        Snapshot.parse(formats.read("export", folder / DESCRIPTION), own),
+        _weights(folder),
+    )
     if not fits(params, saved.model):
         raise UsageError(f"{folder / WEIGHTS} does not fit the model: {saved.model.caption}")
     return dataclasses.replace(saved, params=params)
+
+
+def digest_of(folder: Path) -> str:
+    """That of the export's weights. Empty if they cannot be read."""
+    with contextlib.suppress(UsageError):
+        return digest(_weights(folder))
+    return ""
+
+
+def _weights(folder: Path) -> Params:
+    if not (checksum := formats.read("export", folder / DESCRIPTION).get("weights_sha256")):
+        raise UsageError(f"{folder / DESCRIPTION} is damaged: it has no checksum of the weights")
+    content = (folder / WEIGHTS).read_bytes() if (folder / WEIGHTS).is_file() else b""
+    if hashlib.sha256(content).hexdigest() != checksum:
+        raise UsageError(f"{folder / WEIGHTS} is missing or damaged: its checksum does not match")
+    return {name: a.astype(np.float32) for name, a in np.load(io.BytesIO(content)).items()}
 
 
 def fits(params: Params, model: Architecture) -> bool:

@@ -1,25 +1,24 @@
 """A model at one moment of its training: what checkpoints and exports both hold."""
 
 import dataclasses
-import hashlib
 from collections.abc import Mapping
 from typing import Any
 
 import jax.numpy as jnp
-import numpy as np
 
-from icl_dro.models.architecture import Architecture, Params
+from icl_dro.models.architecture import Architecture, Params, digest
 from icl_dro.models.trained import bind
 from icl_dro.runs import build, names
-from icl_dro.runs.prior import Prior
 from icl_dro.runs.settings import Settings
+from icl_dro.runs.store.migrations import stored_settings
+from icl_dro.runs.store.training_data import TrainingData
 from icl_dro.training.loop import Progress
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Snapshot:
     settings: Settings
-    prior: Prior
+    data: TrainingData
     progress: Progress = dataclasses.field(default_factory=Progress)
     params: Params = dataclasses.field(default_factory=dict)
     own: Any = None
@@ -28,24 +27,25 @@ class Snapshot:
     @classmethod
     def parse(cls, document: Mapping[str, Any], own: Any = None) -> "Snapshot":
         """The inverse of `describe`, without the weights."""
-        settings = Settings.from_dict(document["config"])
-        prior = Prior(**document["prior"]) if "prior" in document else Prior.of_version_1(settings)
+        settings = stored_settings(document["config"])
+        data = (
+            TrainingData(**document["prior"])
+            if "prior" in document
+            else TrainingData.of_version_1(settings)
+        )
         record = document.get("training", {})
         fields: Any = {n: tuple(v) if isinstance(v, list) else v for n, v in record.items()}
         built_in = settings.model.name in names.MODELS
-        return cls(settings, prior, Progress(**fields), own=None if built_in else own)
+        return cls(settings, data, Progress(**fields), own=None if built_in else own)
 
     def describe(self) -> dict[str, Any]:
-        records = {"prior": vars(self.prior), "training": vars(self.progress)}
-        return {"config": self.settings.to_dict(), **records}
+        records = {"prior": vars(self.data), "training": vars(self.progress)}
+        weights = {"weights": self.digest} if self.params else {}
+        return {"config": self.settings.to_dict(), **records, **weights}
 
     @property
     def digest(self) -> str:
-        """A hash of the weights' names and float32 values, however they are stored."""
-        parts = (
-            n.encode() + np.asarray(a, "<f4").tobytes() for n, a in sorted(self.params.items())
-        )
-        return hashlib.sha256(b"".join(parts)).hexdigest()
+        return digest(self.params)
 
     @property
     def finished(self) -> bool:
@@ -54,7 +54,7 @@ class Snapshot:
     @property
     def model(self) -> Architecture:
         return build.architecture(
-            self.settings, self.prior.stand_in(self.settings.task.dim), self.own
+            self.settings, self.data.stand_in(self.settings.task.dim), self.own
         )
 
     @property
@@ -67,4 +67,4 @@ class Snapshot:
     def predictor(self) -> Any:
         params: Params = {name: jnp.asarray(a, jnp.float32) for name, a in self.params.items()}
         ball = self.settings.perturbation
-        return bind(self.model, params, tuple(self.prior.scales), (ball.epsilon, ball.rho))
+        return bind(self.model, params, tuple(self.data.scales), (ball.epsilon, ball.rho))

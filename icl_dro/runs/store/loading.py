@@ -6,11 +6,11 @@ from typing import Any
 
 from icl_dro.core.errors import UsageError
 from icl_dro.models.architecture import Params
-from icl_dro.runs import exports
-from icl_dro.runs.presets import kind_of
+from icl_dro.runs import stock
 from icl_dro.runs.settings import Settings
-from icl_dro.runs.snapshot import Snapshot
-from icl_dro.runs.workdir import CHECKPOINTS
+from icl_dro.runs.store import exports
+from icl_dro.runs.store.snapshot import Snapshot
+from icl_dro.runs.store.workdir import CHECKPOINTS
 
 
 def load(workdir: str | os.PathLike[str], model: Any = None) -> Any:
@@ -29,7 +29,7 @@ def load(workdir: str | os.PathLike[str], model: Any = None) -> Any:
 def read_snapshot(folder: Path, own: Any = None) -> Snapshot:
     if (folder / CHECKPOINTS).is_dir():
         # Orbax takes seconds to import, and exports do not need it.
-        from icl_dro.runs.checkpoints import read_latest
+        from icl_dro.runs.store.checkpoints import read_latest
 
         return read_latest(folder, own)
     if exports.is_export(folder):
@@ -38,25 +38,33 @@ def read_snapshot(folder: Path, own: Any = None) -> Snapshot:
     raise UsageError(f"{folder} {found}")
 
 
-def first_folder(settings: Settings, runs: Path) -> Path | None:
-    """What `train.start_from` names: a folder, an export, or one of the `runs`."""
-    if not (name := settings.train.start_from):
+def parent_name(settings: Settings) -> str:
+    """`train.start_from`, with its blanks filled in."""
+    name = settings.train.start_from
+    return name.replace("{task}", settings.task.name).replace("{kind}", settings.kind)
+
+
+def read_parent(asked: Snapshot, runs: Path) -> Snapshot | None:
+    """The model that `train.start_from` names: a folder, an export, or one of the `runs`."""
+    if not (name := parent_name(asked.settings)):
         return None
-    name = name.replace("{task}", settings.task.name).replace("{kind}", kind_of(settings))
     places = (Path(name), exports.MODELS / name, runs / name)
     if (folder := next(filter(Path.is_dir, places), None)) is None:
-        raise UsageError(f"train.start_from names none of {', '.join(map(str, places))}")
-    return folder
+        source = stock.source_of(name)
+        advice = (
+            "; train it with --config={} --config.task.name={}".format(*source) if source else ""
+        )
+        raise UsageError(f"train.start_from names none of {', '.join(map(str, places))}{advice}")
+    return read_snapshot(folder, asked.own)
 
 
-def first_weights(asked: Snapshot, runs: Path) -> tuple[Params | None, str]:
-    """The weights that a run starts from, and the hash of the stored ones that they come from."""
-    if (folder := first_folder(asked.settings, runs)) is None:
-        return None, ""
-    source = read_snapshot(folder, asked.own)
-    if not source.finished:
-        raise UsageError(f"train.start_from names {folder}, whose training has not finished")
-    params = asked.model.grown_from(source.model, source.params)
+def first_weights(asked: Snapshot, parent: Snapshot | None) -> Params | None:
+    if parent is None:
+        return None
+    named = f"train.start_from names {parent_name(asked.settings)}"
+    if not parent.finished:
+        raise UsageError(f"{named}, whose training has not finished")
+    params = asked.model.grown_from(parent.model, parent.params)
     if not exports.fits(params, asked.model):
-        raise UsageError(f"train.start_from names {folder}, a model of another shape")
-    return params, source.digest
+        raise UsageError(f"{named}, a model of another shape")
+    return params

@@ -10,11 +10,11 @@ import filelock
 
 from icl_dro.core import devices, formats
 from icl_dro.core.errors import UsageError
-from icl_dro.runs import exports
 from icl_dro.runs.identity import contrast, flags_for
-from icl_dro.runs.prior import Prior
 from icl_dro.runs.settings import Settings
-from icl_dro.runs.snapshot import Snapshot
+from icl_dro.runs.store import exports
+from icl_dro.runs.store.snapshot import Snapshot
+from icl_dro.runs.store.training_data import TrainingData
 
 RUNS = Path("runs")
 TRAINING = "a training run"
@@ -54,9 +54,9 @@ def claimed(workdir: Path, asked: Snapshot, purpose: str = TRAINING) -> Iterator
         yield
 
 
-def without_prior(settings: Settings) -> Snapshot:
+def without_data(settings: Settings) -> Snapshot:
     """To claim a folder in which nothing is trained."""
-    return Snapshot(settings, Prior.of_version_1(settings))
+    return Snapshot(settings, TrainingData.of_version_1(settings))
 
 
 def _claim(workdir: Path, asked: Snapshot, purpose: str) -> None:

@@ -14,12 +14,14 @@ import orbax.checkpoint as ocp
 
 from icl_dro.core import devices, formats
 from icl_dro.core.errors import UsageError
-from icl_dro.runs.snapshot import Snapshot
-from icl_dro.runs.workdir import CHECKPOINTS
+from icl_dro.runs.store.migrations import optimizer_of_version_2
+from icl_dro.runs.store.snapshot import Snapshot
+from icl_dro.runs.store.workdir import CHECKPOINTS
 from icl_dro.training.loop import Progress
 from icl_dro.training.step import State
 
 KEPT = 2
+ABOUT = "about/metadata"
 
 
 class Checkpoints:
@@ -37,7 +39,8 @@ class Checkpoints:
         return self._manager.latest_step()
 
     def save(self, state: State, run: Snapshot) -> None:
-        items = {n: ocp.args.StandardSave(devices.as_global(v)) for n, v in state._asdict().items()}
+        trees = {"params": state.params, "optimizer": _numbered(state, run.progress.step)}
+        items = {name: ocp.args.StandardSave(devices.as_global(t)) for name, t in trees.items()}
         about = ocp.args.JsonSave(formats.stamp("checkpoint", run.describe()))
         self._manager.save(
             run.progress.step, args=ocp.args.Composite(**items, about=about), force=True
@@ -46,8 +49,15 @@ class Checkpoints:
     def restore(self, like: State) -> tuple[State, Progress]:
         """The latest checkpoint, in the shapes of `like`."""
         folder = self._directory / str(self.latest)
-        progress = _read_about(folder).progress
-        return State(*(_restore(folder / n, v) for n, v in like._asdict().items())), progress
+        about = formats.read("checkpoint", folder / ABOUT)
+        progress = Snapshot.parse(about).progress
+        if about["format_version"] < 3:
+            stored = _restore(folder / "optimizer", optimizer_of_version_2(like.optimizer))
+            arrays = [*jax.tree.leaves(stored), np.array(progress.step, np.int32)]
+        else:
+            arrays = _restore(folder / "optimizer", _numbered(like, 0))[:-1]
+        optimizer = jax.tree.unflatten(jax.tree.structure(like.optimizer), arrays)
+        return State(_restore(folder / "params", like.params), optimizer), progress
 
     def close(self) -> None:
         self._manager.close()
@@ -64,13 +74,14 @@ def read_latest(workdir: Path, own: Any = None) -> Snapshot:
     if not (step := latest_step(workdir)):
         raise UsageError(f"{workdir} holds no checkpoint yet")
     folder = (workdir / CHECKPOINTS / str(step)).resolve()
-    saved = _read_about(folder, own)
+    saved = Snapshot.parse(formats.read("checkpoint", folder / ABOUT), own)
     like = jax.eval_shape(saved.model.init, jax.random.key(0))
     return dataclasses.replace(saved, params=_restore(folder / "params", like))
 
 
-def _read_about(folder: Path, own: Any = None) -> Snapshot:
-    return Snapshot.parse(formats.read("checkpoint", folder / "about" / "metadata"), own)
+def _numbered(state: State, step: int) -> list[Any]:
+    """The optimiser's arrays, whatever their nesting. The step keeps the list from being empty."""
+    return [*jax.tree.leaves(state.optimizer), np.array(step, np.int32)]
 
 
 def _restore(folder: Path, like: Any) -> Any:

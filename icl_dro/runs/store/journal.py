@@ -19,9 +19,9 @@ from icl_dro.evaluation.report import evaluate
 from icl_dro.evaluation.scoring import Method, Scorer
 from icl_dro.models.architecture import Params
 from icl_dro.problem import Problem
-from icl_dro.runs import workdir as layout
-from icl_dro.runs.checkpoints import Checkpoints
-from icl_dro.runs.snapshot import Snapshot
+from icl_dro.runs.store import workdir as layout
+from icl_dro.runs.store.checkpoints import Checkpoints
+from icl_dro.runs.store.snapshot import Snapshot
 from icl_dro.training.loop import Journal, Progress
 from icl_dro.training.step import State
 

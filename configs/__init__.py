@@ -1,0 +1,1 @@
+"""The stock configs. The package links to this folder, so an installed copy has them too."""

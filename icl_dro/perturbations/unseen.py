@@ -1,0 +1,63 @@
+"""Faults of families that `Composed` does not hold, for testing the models that train on it.
+
+No part of `Composed` exchanges values between rows or columns, cuts labels off, or makes rows
+depend on their order. The last row, which is the query, stays clean.
+"""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import PRNGKeyArray
+
+from icl_dro.core.episode import Episode
+from icl_dro.core.order import ranks
+from icl_dro.core.predictor import Inputs, Labels, Mask
+from icl_dro.perturbations.base import SampleTask
+from icl_dro.perturbations.total_variation import with_rows
+
+SHARE = 0.15
+
+Fault = Callable[[PRNGKeyArray, Inputs, Labels, Mask], tuple[Mask, Inputs, Labels]]
+"""From the rows and a random share of them, to the rows that change and their new values."""
+
+
+def shuffled(key: PRNGKeyArray, x: Inputs, y: Labels, some: Mask) -> tuple[Mask, Inputs, Labels]:
+    """Each of the rows gets the label of the next among them."""
+    order = jnp.argsort(~some, stable=True)
+    return some, x, y[order[some.cumsum() % jnp.maximum(some.sum(), 1)]]
+
+
+def censored(key: PRNGKeyArray, x: Inputs, y: Labels, some: Mask) -> tuple[Mask, Inputs, Labels]:
+    ceiling = jnp.quantile(y, 1 - 2 * SHARE)
+    return y > ceiling, x, jnp.minimum(y, ceiling)
+
+
+def stuck(key: PRNGKeyArray, x: Inputs, y: Labels, some: Mask) -> tuple[Mask, Inputs, Labels]:
+    """The first label is repeated down a run of rows."""
+    return (jnp.arange(len(y)) <= some.sum()).at[0].set(False), x, jnp.full_like(y, y[0])
+
+
+def drifting(key: PRNGKeyArray, x: Inputs, y: Labels, some: Mask) -> tuple[Mask, Inputs, Labels]:
+    """Over the last rows, the labels rise steadily to two standard deviations too high."""
+    ramp = jnp.linspace(1 - 1 / (2 * SHARE), 1, len(y))
+    return ramp > 0, x, y + 2 * y.std() * ramp
+
+
+def swapped(key: PRNGKeyArray, x: Inputs, y: Labels, some: Mask) -> tuple[Mask, Inputs, Labels]:
+    first, second = jax.random.choice(key, x.shape[1], (2,), replace=x.shape[1] < 2)
+    return some, x.at[:, first].set(x[:, second]).at[:, second].set(x[:, first]), y
+
+
+def none(key: PRNGKeyArray, x: Inputs, y: Labels, some: Mask) -> tuple[Mask, Inputs, Labels]:
+    return jnp.zeros_like(some), x, y
+
+
+FAULTS = {f.__name__: f for f in (shuffled, censored, stuck, drifting, swapped, none)}
+
+
+def in_the_context(fault: Fault, key: PRNGKeyArray, episode: Episode, _: SampleTask) -> Episode:
+    (row_key, fault_key), rows = jax.random.split(key), len(episode.y) - 1
+    some = ranks(jax.random.uniform(row_key, (rows,))) < round(SHARE * rows)
+    changed = fault(fault_key, episode.x[:-1], episode.y[:-1], some)
+    return with_rows(episode, *(jnp.concatenate([a, jnp.zeros_like(a[:1])]) for a in changed))

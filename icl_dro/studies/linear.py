@@ -1,0 +1,46 @@
+"""Figures 2 to 4: does a transformer learn a function class through each perturbation?"""
+
+from typing import Any
+
+from icl_dro.runs import build
+from icl_dro.runs.settings import Settings
+from icl_dro.studies.bench import Bench
+from icl_dro.studies.study import Study, variant, with_seeds
+
+PAGE = {
+    "figure": "curves",
+    "view_titles": ["Models", "The paper's baselines", "Stronger baselines"],
+}
+COSTLY_DIM = 20
+
+
+def plan(study: Study) -> dict[str, Settings]:
+    base, family = study.base, build.trainer(study.base).model.family
+    # The clean model is a control: is robustness learnt, or does it come by itself?
+    kinds = study.own.kinds + ("clean",) * (base.task.dim < COSTLY_DIM)
+    models = {f"{family}_{kind}": variant(base, kind) for kind in kinds}
+    models |= with_seeds(f"{family}_tv", variant(base, "tv"), study.own.seeds)
+    return models | study.papers_model(base)
+
+
+def measure(bench: Bench) -> dict[str, Any]:
+    models, panels = bench.pooled(), []
+    gpt2 = {name: models.pop(name) for name in bench.study.papers_model(bench.base)}
+    for matched in list(models)[: len(bench.own.kinds)]:
+        settings = bench.models[matched].settings
+        problem = build.problem(settings)
+        # Further seeds, and the slow GPT-2, are measured only under their own perturbation.
+        others = {name: seeds[0] for name, seeds in models.items() if name != matched}
+        beside = gpt2 if settings.kind == "tv" else {}
+        paper = ("zero", *problem.task.paper_baselines)
+        oracle = ["oracle"] * ("oracle" in problem.baselines())
+        names = bench.baselines([*paper, *problem.task.strong_baselines, *oracle])
+        panel = bench.panel(settings, {matched: models[matched]} | others | beside, names)
+        rivals = [name for name in panel["curves"] if name not in (*models, *beside)]
+        views = [
+            [*models, *beside, *(name for name in rivals if name == "oracle")],
+            [matched, *beside, *(name for name in rivals if name in paper)],
+            [matched, *beside, *(name for name in rivals if name not in paper)],
+        ]
+        panels.append(panel | {"views": views})
+    return {"panels": panels}
