@@ -36,6 +36,8 @@ UNCALIBRATED = "call `calibrated` first, and use the certificate that it returns
 
 
 class Interval(NamedTuple):
+    """A prediction at each query, and the `low` and `high` ends of its interval."""
+
     prediction: Float[Array, "*batch q"]
     low: Float[Array, "*batch q"]
     high: Float[Array, "*batch q"]
@@ -46,14 +48,18 @@ class PartitionMedian:
     """The median of the predictions from `groups` separate groups of rows. It is a predictor.
 
     A replaced row spoils one group, so the median moves by at most `replaced` places.
+
+    Args:
+        predict: A predictor: a function of x [k, d], y [k] and x_query [q, d] that gives [q].
+        replaced: The most rows that an attacker may have replaced.
+        groups: An odd number, more than twice `replaced`. 0 takes the fewest.
+        margin: Half the width of an interval. `calibrated` sets it.
     """
 
     predict: Predictor
     replaced: int
     groups: int = 0
-    """Odd, and more than twice `replaced`. 0 takes the fewest."""
     margin: float | None = None
-    """Set by `calibrated`."""
 
     def __post_init__(self) -> None:
         fewest = 2 * as_count("replaced", self.replaced, 0) + 1
@@ -113,6 +119,13 @@ class BlockDeletion:
     """One run for each way to delete `replaced` of `blocks` blocks, so that one run is clean.
 
     Runs that fit their own rows worse than clean runs do are screened out.
+
+    Args:
+        predict: A predictor: a function of x [k, d], y [k] and x_query [q, d] that gives [q].
+        replaced: The most rows that an attacker may have replaced.
+        blocks: How many blocks the rows are cut into.
+        margin: What an interval adds on each side. `calibrated` sets it.
+        worst_misfit: The misfit above which a run is screened out. `calibrated` sets it.
     """
 
     predict: Predictor
@@ -120,7 +133,6 @@ class BlockDeletion:
     blocks: int = 10
     margin: float | None = None
     worst_misfit: float | None = None
-    """Both are set by `calibrated`."""
 
     def __post_init__(self) -> None:
         if as_count("replaced", self.replaced, 0) >= as_count("blocks", self.blocks, 1):

@@ -25,8 +25,14 @@ MOST_ROWS = 16_384
 class Problem:
     """A law of episodes: draw a task, draw `rows` rows from it, and perturb them.
 
-    `loss` and `metric` are functions (prediction, target) -> one value a query, and default to the
-    task class's own. With a `pool`, every task is one of that many, the same under any seed.
+    Args:
+        task: A class of tasks, such as `Linear(dim=5)`.
+        perturbation: What corrupts an episode. None leaves it clean.
+        rows: N, the rows of an episode. The longest context has N - 1.
+        loss: (prediction, target) -> one value a query, for training and attacks. By default it is
+            the task class's own.
+        metric: The same, for evaluation.
+        pool: If positive, every task is one of this many, the same under any seed.
     """
 
     longest_only = False

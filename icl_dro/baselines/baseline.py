@@ -21,17 +21,20 @@ class Baseline:
 
     Its settings are the arguments whose default is a positive float. They are tuned for each
     context length, starting from the default.
+
+    Args:
+        predict: A predictor, with its settings as further arguments.
+        oracle: Whether the replaced rows are masked for it.
+        costly: Whether it is measured on fewer tasks and context lengths.
+        fixed: Pairs of a setting and a value that is not tuned, as `fix` makes them.
+        terms: If positive, `predict` is linear in this many `coefficients`, which tuning fits last.
     """
 
     predict: Predictor
     oracle: bool = False
-    """Whether the replaced rows are masked for it."""
     costly: bool = False
-    """Whether it is measured on fewer tasks and context lengths."""
     fixed: tuple[tuple[str, float], ...] = ()
-    """Settings that take the given value and are not tuned."""
     terms: int = 0
-    """If positive, `predict` is linear in this many `coefficients`, which tuning fits last."""
 
     def __post_init__(self) -> None:
         if isinstance(inner := self.predict, Baseline):

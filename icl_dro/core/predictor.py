@@ -63,7 +63,7 @@ def is_pytree(function: Predictor) -> bool:
     return not jax.tree_util.all_leaves([function])
 
 
-def told(predict: Any, epsilon: Scalar, rho: Scalar) -> Predictor:
+def at_radii(predict: Any, epsilon: Scalar, rho: Scalar) -> Predictor:
     """`predict` at these radii, if it is a model that waits to be told them."""
     return predict.at(epsilon, rho) if hasattr(predict, "at") else predict
 
@@ -117,8 +117,8 @@ def in_parts(function: Callable[[Any], Any], batch: Any, most: int) -> Any:
     count = len(jax.tree.leaves(batch)[0])
     parts = -(-count // most)
     index = (jnp.arange(parts * -(-count // parts)) % count).reshape(parts, -1)
-    found = jax.lax.map(jax.vmap(function), jax.tree.map(lambda a: jnp.asarray(a)[index], batch))
-    return jax.tree.map(lambda a: a.reshape(index.size, *a.shape[2:])[:count], found)
+    outputs = jax.lax.map(jax.vmap(function), jax.tree.map(lambda a: jnp.asarray(a)[index], batch))
+    return jax.tree.map(lambda a: a.reshape(index.size, *a.shape[2:])[:count], outputs)
 
 
 def over_leading_axes(function: Callable[..., Any], **arguments: tuple[Array, int]) -> Any:

@@ -118,15 +118,15 @@ def _cheapest_plan(
         sparse.kron(np.ones((1, n)), sparse.eye(m)),
     ]
     # In whole numbers of 1 / nm, the masses are exact.
-    found = optimize.linprog(
+    solution = optimize.linprog(
         cost.ravel(),
         A_eq=sparse.vstack(sums),
         b_eq=np.r_[np.full(n, m), np.full(m, n)],
         options={"dual_feasibility_tolerance": 1e-10},
     )
-    if not found.success:
+    if not solution.success:
         raise RuntimeError(f"transport between {n} and {m} points failed: {found.message}")
-    plan = found.x.round().reshape(n, m) / (n * m)
+    plan = solution.x.round().reshape(n, m) / (n * m)
     return plan.nonzero(), plan[plan.nonzero()]
 
 

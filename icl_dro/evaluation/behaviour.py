@@ -73,9 +73,9 @@ class Behaviour:
         points = []
         for epsilon in epsilons:
             batch = tasks_at(self.problem, epsilon, *self.drawn)
-            found = self._answers(batch, batch.mask)
+            predictions = self._answers(batch, batch.mask)
             points.append(
-                bands({n: errors(self.problem, a, batch.target) for n, a in found.items()})
+                bands({n: errors(self.problem, a, batch.target) for n, a in predictions.items()})
             )
         return joined(epsilons, points)
 

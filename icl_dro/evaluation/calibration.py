@@ -27,14 +27,16 @@ def reliability(model: TrainedPredictor, problem: Problem, tasks: int, seed: int
         bins = np.digitize(stated, EDGES)[..., None] == np.arange(len(EDGES) + 1)
         values = {"rows": np.ones_like(stated), "stated": stated, "replaced": replaced}
         tally.add({name: (bins * v[..., None]).sum(1) for name, v in values.items()})
-    rows, stated, found = (np.array(tally.band(n)["mean"]) for n in ("rows", "stated", "replaced"))
+    rows, stated, observed = (
+        np.array(tally.band(n)["mean"]) for n in ("rows", "stated", "replaced")
+    )
     used = rows > 0
     band = {part: np.array(v)[used].tolist() for part, v in tally.ratio("replaced", "rows").items()}
     return band | {
         "x": (stated[used] / rows[used]).tolist(),
         "rows": (rows[used] * tasks).round().tolist(),
         "tasks": tasks,
-        "calibration_error": abs(stated - found).sum() / rows.sum(),
+        "calibration_error": abs(stated - observed).sum() / rows.sum(),
     }
 
 

@@ -89,8 +89,8 @@ class Internals:
         intact = {name: scored([_answers(m, batch) for m in own]) for name, own in whole.items()}
         points = {}
         for layer in self._erasures(seeds[0]):
-            found = np.stack([without(model, layer) for model in seeds])
-            edited = {"probe_erased": found[:, 0], "random_erased": found[:, 1:].mean(1)}
+            scores = np.stack([without(model, layer) for model in seeds])
+            edited = {"probe_erased": scores[:, 0], "random_erased": scores[:, 1:].mean(1)}
             points[layer] = bands(intact | edited)
         return joined(list(points), list(points.values()))
 
@@ -107,21 +107,21 @@ class Internals:
         }
 
     def _curves(self, models: Groups, score: Callable[..., Any], values: Any) -> dict[str, Any]:
-        found = {n: self._by_layer(seeds, score, lambda _: values) for n, seeds in models.items()}
-        layers = range(len(next(iter(found.values()))))
-        return joined(layers, [bands({n: a[layer] for n, a in found.items()}) for layer in layers])
+        scores = {n: self._by_layer(seeds, score, lambda _: values) for n, seeds in models.items()}
+        layers = range(len(next(iter(scores.values()))))
+        return joined(layers, [bands({n: a[layer] for n, a in scores.items()}) for layer in layers])
 
     def _by_layer(
         self, seeds: Sequence[Any], score: Callable[..., Any], values: Callable[[Any], Any]
     ) -> Float[np.ndarray, "layers seeds tasks _"]:
-        found = []
+        scores = []
         for model in seeds:
             known, states = (
                 np.asarray(_states(model, *_prompts(b))) for b in (self.known, self.batch)
             )
             wanted = values(model)
-            found.append([score(known[:, i], states[:, i], wanted) for i in range(known.shape[1])])
-        return np.swapaxes(found, 0, 1)
+            scores.append([score(known[:, i], states[:, i], wanted) for i in range(known.shape[1])])
+        return np.swapaxes(scores, 0, 1)
 
     def _true_weights(self, stream: Stream, tasks: int) -> Float[np.ndarray, "tasks d"]:
         """From the targets of the same episodes, which are exactly linear."""

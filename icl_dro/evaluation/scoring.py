@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, Int
 from icl_dro.core import devices
 from icl_dro.core.episode import Episode, lesson_of
 from icl_dro.core.keys import Stream
-from icl_dro.core.predictor import Predictor, told
+from icl_dro.core.predictor import Predictor, at_radii
 from icl_dro.problem import Problem
 
 TASKS_PER_CPU_DEVICE = 64
@@ -65,7 +65,7 @@ class Scorer:
         With `pooled`, the mean error over row k and all later rows. Rows are exchangeable, so that
         estimates the same number with less noise.
         """
-        predictor = told(method.predictor, *self.problem.perturbation.radii)
+        predictor = at_radii(method.predictor, *self.problem.perturbation.radii)
         return self._score(method.oracle, pooled)((predictor, lengths), episodes).astype(float)
 
     # GPUs would otherwise round Gram matrices to three decimal digits.

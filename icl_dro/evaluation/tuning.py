@@ -84,8 +84,8 @@ def _least_squares(
         return in_parts(lambda rows: terms_of(*rows, rows[0], mask=mask), (x, y), 64)
 
     for k in lengths:
-        found = terms(episodes.x, episodes.y, np.arange(episodes.y.shape[1]) < k)[:, k:]
-        design = np.asarray(found, float).reshape(-1, baseline.terms)
+        by_term = terms(episodes.x, episodes.y, np.arange(episodes.y.shape[1]) < k)[:, k:]
+        design = np.asarray(by_term, float).reshape(-1, baseline.terms)
         fitted.append(np.linalg.lstsq(design, episodes.target[:, k:].ravel(), rcond=1e-6)[0])
     return np.array(fitted)
 

@@ -18,6 +18,7 @@ from icl_dro.models.architecture import Params, apply, flat
 from icl_dro.models.layers import (
     SINK_LOGIT_SCALE,
     Attending,
+    Attention,
     Block,
     Hidden,
     fan_in_normal,
@@ -30,6 +31,17 @@ ATTENTIONS = ("dot", "distance")
 
 @dataclasses.dataclass(frozen=True)
 class Encoder(Attending):
+    """A transformer that depends on the context only through the uniform law on its rows.
+
+    Args:
+        layers: The number of blocks.
+        width: The numbers in a token.
+        heads: The attention heads in a block.
+        hidden: The feed-forward width. 0 takes `width`.
+        dropout: The share of the attention weights that training drops.
+        attention: "dot" for logits that are inner products, or "distance".
+    """
+
     attention: str = dataclasses.field(default="dot", kw_only=True)
     title = "Encoder"
     method = "encoder"
@@ -77,7 +89,8 @@ class _Network(nn.Module):
 
 class _Block(Block):
     @nn.nowrap
-    def hear(self, h: Hidden, mask: Any, key: PRNGKeyArray | None) -> tuple[Hidden, Array]:
+    def attend(self, h: Hidden, mask: Any, key: PRNGKeyArray | None) -> tuple[Hidden, Array]:
         readers = self.model.norm("attention_norm")(h)
         log_mass = -jnp.log(jnp.maximum(mask.sum(), 1)) / SINK_LOGIT_SCALE
-        return self.model.attend(self, readers, readers[: len(mask)], mask[None], key, log_mass)
+        nn.share_scope(self, attention := Attention(self.model))
+        return attention(readers, readers[: len(mask)], mask[None], key, log_mass)

@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable
 
 import flax.linen as nn
-import jax
 import numpy as np
 from jaxtyping import Array, Float
 
@@ -20,12 +19,23 @@ _SD = 0.02
 
 @dataclasses.dataclass(frozen=True)
 class GPT2(Transformer):
+    """GPT-2 with two tokens a row, x and then y. Its default size is the paper's.
+
+    Args:
+        layers: The number of blocks.
+        width: The numbers in a token.
+        heads: The attention heads in a block.
+        hidden: The feed-forward width. 0 takes `width`.
+        dropout: The share of the attention weights that training drops.
+    """
+
     layers: int = 12
     width: int = 256
     heads: int = 8
     hidden: int = 1024
     title = "GPT-2"
     matrices = 2
+    sink_mass = 0.0
 
     @property
     def layout(self) -> tokens.Layout:
@@ -40,9 +50,6 @@ class GPT2(Transformer):
 
     def activation(self, h: Array) -> Array:
         return nn.gelu(self.dense(self.hidden, "up")(h))
-
-    def weights(self, owner: nn.Module, logits: Array) -> tuple[Array, float]:
-        return jax.nn.softmax(logits), 1.0
 
     def read_in(self, sequence: tokens.Sequence) -> Float[Array, "t width"]:
         init = nn.initializers.normal(_SD)

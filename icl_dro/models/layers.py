@@ -34,6 +34,7 @@ class Attending(Architecture):
 
     dropout: float = dataclasses.field(default=0.0, kw_only=True)
     sink_mass: ClassVar[float] = 32.0
+    """The first weight of the key that has no value. At 0 there is no such key."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -60,50 +61,44 @@ class Attending(Architecture):
         products = jnp.einsum("hqs,hks->hqk", q, k, preferred_element_type=jnp.float32)
         return products / math.sqrt(q.shape[-1])
 
-    def weights(self, owner: nn.Module, logits: Array) -> tuple[Array, float]:
-        """exp(logits) / (exp(sink) + sum exp(logits)), and the gain on the values that it mixes."""
-        init, logits = nn.initializers.constant(math.log(self.sink_mass)), SINK_LOGIT_SCALE * logits
-        sink = owner.param("sink", init, (self.heads,))[:, None, None]
-        top = jax.lax.stop_gradient(
-            jnp.maximum(logits.max(-1, keepdims=True, initial=-jnp.inf), sink)
-        )
-        mass = jnp.exp(logits - top)
-        return mass / (mass.sum(-1, keepdims=True) + jnp.exp(sink - top)), SINK_GAIN
-
-    def attend(
-        self,
-        owner: nn.Module,
-        readers: Hidden,
-        sources: Array,
-        visible: Array,
-        key: Any,
-        bias: Any = 0,
-    ) -> tuple[Hidden, Float[Array, "heads t k"]]:
-        """What the readers take from the sources, and the attention weights."""
-
-        def per_head(name: str, h: Array) -> Array:
-            projected = self.dense(self.width, name)(h)
-            return projected.reshape(len(h), self.heads, self.width // self.heads).swapaxes(0, 1)
-
-        q, k, v = per_head("query", readers), per_head("key", sources), per_head("value", sources)
-        weights, gain = self.weights(
-            owner, jnp.where(visible[None], self.logits(q, k) + bias, -jnp.inf)
-        )
-        used = dropout(key, weights, self.dropout) if key is not None and self.dropout else weights
-        if key is None:
-            # A weight of zero would still pass on a query's NaN. A row's NaN spreads by its key.
-            v = jnp.where(jnp.isfinite(v), v, 0)
-        mixed = gain * jnp.einsum("hqk,hks->hqs", used.astype(v.dtype), v)
-        project = self.dense(self.width, "output", output=True)
-        return project(mixed.swapaxes(0, 1).reshape(readers.shape)), weights
-
 
 class Attention(nn.Module):
     model: Attending
 
     @nn.compact
-    def __call__(self, *arguments: Any) -> tuple[Hidden, Array]:
-        return self.model.attend(self, *arguments)
+    def __call__(
+        self, readers: Hidden, sources: Array, visible: Array, key: Any, bias: Any = 0
+    ) -> tuple[Hidden, Float[Array, "heads t k"]]:
+        """What the readers take from the sources, and the attention weights."""
+        model = self.model
+
+        def per_head(name: str, h: Array) -> Array:
+            projected = model.dense(model.width, name)(h)
+            return projected.reshape(len(h), model.heads, model.width // model.heads).swapaxes(0, 1)
+
+        q, k, v = per_head("query", readers), per_head("key", sources), per_head("value", sources)
+        logits = jnp.where(visible[None], model.logits(q, k) + bias, -jnp.inf)
+        weights, gain = self.with_sink(logits) if model.sink_mass else (jax.nn.softmax(logits), 1)
+        used = (
+            dropout(key, weights, model.dropout) if key is not None and model.dropout else weights
+        )
+        if key is None:
+            # A weight of zero would still pass on a query's NaN. A row's NaN spreads by its key.
+            v = jnp.where(jnp.isfinite(v), v, 0)
+        mixed = gain * jnp.einsum("hqk,hks->hqs", used.astype(v.dtype), v)
+        project = model.dense(model.width, "output", output=True)
+        return project(mixed.swapaxes(0, 1).reshape(readers.shape)), weights
+
+    def with_sink(self, logits: Array) -> tuple[Array, float]:
+        """exp(logits) / (exp(sink) + sum exp(logits)), and the gain on the values that it mixes."""
+        init = nn.initializers.constant(math.log(self.model.sink_mass))
+        sink = self.param("sink", init, (len(logits),))[:, None, None]
+        logits *= SINK_LOGIT_SCALE
+        top = jax.lax.stop_gradient(
+            jnp.maximum(logits.max(-1, keepdims=True, initial=-jnp.inf), sink)
+        )
+        mass = jnp.exp(logits - top)
+        return mass / (mass.sum(-1, keepdims=True) + jnp.exp(sink - top)), SINK_GAIN
 
 
 class FeedForward(nn.Module):
@@ -124,13 +119,15 @@ class Block(nn.Module):
         self, h: Hidden, sequence: Any, key: PRNGKeyArray | None, edit: Any
     ) -> tuple[Hidden, tuple]:
         h = h if edit is None else edit(h)
-        heard, weights = self.hear(h, sequence, key)
-        h += heard
+        change, weights = self.attend(h, sequence, key)
+        h += change
         h += FeedForward(self.model, name="feed_forward")(self.model.norm("feed_forward_norm")(h))
         return h, (h, weights)
 
     @nn.nowrap
-    def hear(self, h: Hidden, sequence: Sequence, key: PRNGKeyArray | None) -> tuple[Hidden, Array]:
+    def attend(
+        self, h: Hidden, sequence: Sequence, key: PRNGKeyArray | None
+    ) -> tuple[Hidden, Array]:
         norm = self.model.norm("attention_norm")
         readers = sources = norm(h)
         if sequence.labels is not None:

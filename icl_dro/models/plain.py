@@ -23,8 +23,17 @@ LEAST_STRETCH, MOST_STRETCH = 1.2, 2.0
 
 @dataclasses.dataclass(frozen=True)
 class Plain(Transformer):
-    """One token a row. With the `full` context every token attends to all of the context's rows,
-    so it can doubt an early row in the light of later ones. Without labels it is always `causal`.
+    """A small softmax transformer with one token a row, and no symmetry in the columns built in.
+
+    Args:
+        layers: The number of blocks.
+        width: The numbers in a token.
+        heads: The attention heads in a block.
+        hidden: The feed-forward width. 0 takes `width`.
+        dropout: The share of the attention weights that training drops.
+        context: With "full", every token attends to all of the context's rows, so it can doubt an
+            early row in the light of later ones. With "causal" it attends to earlier rows, as it
+            always does for tasks without labels.
     """
 
     context: str = dataclasses.field(default="full", kw_only=True)

@@ -104,7 +104,7 @@ class TrainedEstimator(Trained):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Untold:
+class AwaitingRadii:
     """A model that becomes a predictor once it is told the radii."""
 
     predictor: TrainedPredictor
@@ -132,7 +132,7 @@ class Untold:
     inspect = __call__
 
 
-jax.tree_util.register_dataclass(Untold)
+jax.tree_util.register_dataclass(AwaitingRadii)
 
 
 def bind(
@@ -145,7 +145,7 @@ def bind(
     kind = TrainedTransformer if isinstance(model, Transformer) else TrainedPredictor
     known = (0, 0) if model.standardises else scales
     if model.takes_radii:
-        return Untold(kind(params, model, known), radii)
+        return AwaitingRadii(kind(params, model, known), radii)
     return (kind if model.labelled else TrainedEstimator)(params, model, known)
 
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from icl_dro.core.episode import Lesson, joint
-from icl_dro.core.predictor import Loss, Predictor, Queries, Scalar, share_of, told
+from icl_dro.core.predictor import Loss, Predictor, Queries, Scalar, at_radii, share_of
 from icl_dro.core.rules import require, whole
 from icl_dro.perturbations.attacks.budget import Attack, Budget, Rows, budget_of
 from icl_dro.perturbations.attacks.pursuit import Misfit, pursue
@@ -23,7 +23,15 @@ USED = ((0, 0), (1, 0), (0, 1), (1, 1))
 
 @dataclasses.dataclass(frozen=True)
 class Adversarial(TVW):
-    """Where there is no model to attack, as in evaluation, it is random TVW."""
+    """Attack the model in training. With no model to attack, as in evaluation, it is `TVW`.
+
+    Args:
+        epsilon: The largest share of the rows that the attacker replaces.
+        rho: The largest root mean square move.
+        attack_steps: The gradient steps of each attack.
+
+    The keywords are those of `TotalVariation` and `Wasserstein`.
+    """
 
     attack_steps: int = dataclasses.field(default=4, kw_only=True)
     attacks = True
@@ -51,17 +59,17 @@ class Adversarial(TVW):
         share_key, search_key = jax.random.split(key)
         radii = jnp.array(self.radii) * self.shares(share_key)
         budget = budget_of(joint(lesson.x, lesson.y), lesson.mask, *radii)
-        victim = told(predict, *radii)
+        victim = at_radii(predict, *radii)
         error = error_of(victim, lesson.x_query, lesson.target, loss, mask=lesson.mask)
 
         def misfit(z: Rows) -> Float[Array, " k"]:
             return loss(victim(z[:, :-1], z[:, -1], lesson.x, mask=lesson.mask), lesson.y)
 
-        found = jax.lax.stop_gradient(self.worst(search_key, error, misfit, budget, lesson.x_query))
-        z, moving = budget.rows(found), jnp.maximum(lesson.mask.sum() - budget.replaceable, 1)
-        moved = jnp.sqrt((found.moves**2).sum() / moving)
+        worst = jax.lax.stop_gradient(self.worst(search_key, error, misfit, budget, lesson.x_query))
+        z, moving = budget.rows(worst), jnp.maximum(lesson.mask.sum() - budget.replaceable, 1)
+        moved = jnp.sqrt((worst.moves**2).sum() / moving)
         return lesson._replace(
-            x=z[:, :-1], y=z[:, -1], replaced=found.replaced, moved=moved, radii=radii
+            x=z[:, :-1], y=z[:, -1], replaced=worst.replaced, moved=moved, radii=radii
         )
 
     def worst(

@@ -51,7 +51,7 @@ class Perturbation:
         """Multiplies a lesson's error in training."""
         return 1.0
 
-    def excused(self, predictions: Array, target: Array, replaced: Array) -> Array:
+    def scored(self, predictions: Array, target: Array, replaced: Array) -> Array:
         """The predictions in training, with the target in place of any that should not count."""
         return predictions
 

@@ -51,13 +51,13 @@ class Composed(Perturbation):
         z = joint(episode.x, episode.y)
         z += (blended < BLEND_CHANCE) * MOST_BLEND * blend * exposed[:, None] * (foreign - z)
         episode, left = episode._replace(x=z[:, :-1], y=z[:, -1]), self.epsilon * exposed.sum()
-        normals = jax.random.normal(fault_key, (len(FAULTS), Luck.needs(rows, dim)))
+        normals = jax.random.normal(fault_key, (len(FAULTS), Draws.needs(rows, dim)))
         for (chance, most), on, share, normal in zip(FAULTS, used, shares, normals, strict=True):
-            luck = Luck(normal, rows, dim)
+            draws = Draws(normal, rows, dim)
             count = jnp.ceil(most * share * self.epsilon * exposed.sum()) * (on < chance)
-            chosen = _rows(luck, episode, exposed, jnp.minimum(count, jnp.floor(left)))
-            x, changed = _inputs(luck, episode, foreign[:, :-1])
-            episode = with_rows(episode, chosen, x, _labels(luck, episode, other, x, changed))
+            chosen = _rows(draws, episode, exposed, jnp.minimum(count, jnp.floor(left)))
+            x, changed = _inputs(draws, episode, foreign[:, :-1])
+            episode = with_rows(episode, chosen, x, _labels(draws, episode, other, x, changed))
             left -= chosen.sum()
         return episode
 
@@ -69,11 +69,11 @@ class Composed(Perturbation):
         if not task.labelled:
             raise UsageError("perturbation.name=composed changes labels, and these tasks have none")
 
-    def excused(self, predictions: Array, target: Array, replaced: Array) -> Array:
+    def scored(self, predictions: Array, target: Array, replaced: Array) -> Array:
         return jnp.where(replaced, target, predictions)
 
 
-class Luck:
+class Draws:
     """One fault's randomness, cut from a single draw, since many small draws compile slowly."""
 
     def __init__(self, normal: Float[Array, " draws"], rows: int, dim: int) -> None:
@@ -102,56 +102,56 @@ class Luck:
         return jnp.stack(jnp.broadcast_arrays(*(value for _, value in options)))[index]
 
 
-def _rows(luck: Luck, episode: Episode, exposed: Mask, count: Array) -> Mask:
+def _rows(draws: Draws, episode: Episode, exposed: Mask, count: Array) -> Mask:
     """At random, or the most extreme in y, along a direction in x, or in distance from the mean."""
     x = episode.x - episode.x.mean(0, where=episode.rows[:, None], keepdims=True)
-    ends = [luck.sign() * episode.y, x @ luck.columns[0], (x**2).sum(1)]
-    noisy = [end / (end.std(where=episode.rows) + 1e-9) + 0.3 * luck.order for end in ends]
-    score = luck.pick([(12, luck.order), *((1, end) for end in noisy)])
+    ends = [draws.sign() * episode.y, x @ draws.columns[0], (x**2).sum(1)]
+    noisy = [end / (end.std(where=episode.rows) + 1e-9) + 0.3 * draws.order for end in ends]
+    score = draws.pick([(12, draws.order), *((1, end) for end in noisy)])
     free = exposed & ~episode.replaced
     return free & (ranks(jnp.where(free, -score, jnp.inf)) < count)
 
 
-def _inputs(luck: Luck, episode: Episode, foreign: Inputs) -> tuple[Inputs, Array]:
+def _inputs(draws: Draws, episode: Episode, foreign: Inputs) -> tuple[Inputs, Array]:
     """The faulty rows' x, and whether it differs. A fault takes whole rows, columns or cells."""
     x, kept = episode.x, episode.rows[:, None]
     mean, sd = x.mean(0, where=kept, keepdims=True), x.std(0, where=kept, keepdims=True)
-    shift, factor = luck.size(0.5, 8) * sd * luck.direction, luck.size(2, 20)
-    wrong = luck.pick(
+    shift, factor = draws.size(0.5, 8) * sd * draws.direction, draws.size(2, 20)
+    wrong = draws.pick(
         [
             (2, x + shift),
-            (2, x + luck.size(0.5, 8) * sd * luck.cells),
-            (2, mean + luck.uniform() * shift + luck.size(0.01, 0.7) * sd * luck.cells),
-            (2, x * luck.pick([(3, factor), (1, -jnp.ones(())), (1, jnp.zeros(()))])),
+            (2, x + draws.size(0.5, 8) * sd * draws.cells),
+            (2, mean + draws.uniform() * shift + draws.size(0.01, 0.7) * sd * draws.cells),
+            (2, x * draws.pick([(3, factor), (1, -jnp.ones(())), (1, jnp.zeros(()))])),
             (2, foreign),
         ]
     )
-    sizes = abs(luck.cells) * (sd > 0)
-    some = sizes >= jnp.minimum(sizes.max(1, keepdims=True), 0.7 + 2 * luck.uniform())
-    column = luck.columns == jnp.where(sd > 0, luck.columns, -jnp.inf).max()
-    where = luck.pick([(9, jnp.array(False)), (7, jnp.array(True)), (2, some), (1, column)])
+    sizes = abs(draws.cells) * (sd > 0)
+    some = sizes >= jnp.minimum(sizes.max(1, keepdims=True), 0.7 + 2 * draws.uniform())
+    column = draws.columns == jnp.where(sd > 0, draws.columns, -jnp.inf).max()
+    where = draws.pick([(9, jnp.array(False)), (7, jnp.array(True)), (2, some), (1, column)])
     return jnp.where(where, wrong, x), where.any()
 
 
-def _labels(luck: Luck, episode: Episode, other: Task, x: Inputs, changed: Array) -> Labels:
+def _labels(draws: Draws, episode: Episode, other: Task, x: Inputs, changed: Array) -> Labels:
     """The faulty rows' y. It may stay as it was only if x has changed."""
     y, own = episode.y, episode.task
     mean, sd = y.mean(where=episode.rows), y.std(where=episode.rows)
-    shift, noise = luck.size(0.3, 12) * sd, y - own.target(episode.x)
-    factor = luck.pick([(2, -jnp.ones(())), (1, jnp.zeros(())), (3, luck.size(0.1, 20))])
-    towards = jnp.minimum(luck.size(0.2, 3), 1)
-    return luck.pick(
+    shift, noise = draws.size(0.3, 12) * sd, y - own.target(episode.x)
+    factor = draws.pick([(2, -jnp.ones(())), (1, jnp.zeros(())), (3, draws.size(0.1, 20))])
+    towards = jnp.minimum(draws.size(0.2, 3), 1)
+    return draws.pick(
         [
             (8 * changed, y),
-            (2, y + luck.sign() * shift),
-            (2, y + shift * luck.labels),
-            (1, y + shift * jnp.sign(luck.labels)),
+            (2, y + draws.sign() * shift),
+            (2, y + shift * draws.labels),
+            (1, y + shift * jnp.sign(draws.labels)),
             (3, factor * y),
             (
                 2,
                 mean
-                + 3 * luck.direction[0, 0] * sd * luck.uniform() ** 2
-                + luck.size(0.02, 3) * sd * luck.labels,
+                + 3 * draws.direction[0, 0] * sd * draws.uniform() ** 2
+                + draws.size(0.02, 3) * sd * draws.labels,
             ),
             (4, (1 - towards) * own.target(x) + towards * other.target(x) + noise),
             (1, noise - own.target(x)),

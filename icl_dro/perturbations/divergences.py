@@ -22,7 +22,14 @@ MOST_MISPLACED_MASS, MOST_SINKHORN_ITERATIONS = 0.05, 5000
 
 
 class Sinkhorn(TVW):
-    """TVW whose rho is the root of a Sinkhorn divergence."""
+    """`TVW` with the move measured by a Sinkhorn divergence.
+
+    Args:
+        epsilon: The share of the rows that is replaced.
+        rho: The root of the Sinkhorn divergence between the clean rows and the moved ones.
+
+    The keywords are those of `TotalVariation` and `Wasserstein`.
+    """
 
     @property
     def title(self) -> str:
@@ -33,7 +40,14 @@ class Sinkhorn(TVW):
 
 
 class MMD(TVW):
-    """TVW whose rho is a maximum mean discrepancy."""
+    """`TVW` with the move measured by a maximum mean discrepancy.
+
+    Args:
+        epsilon: The share of the rows that is replaced.
+        rho: The maximum mean discrepancy between the clean rows and the moved ones.
+
+    The keywords are those of `TotalVariation` and `Wasserstein`.
+    """
 
     @property
     def title(self) -> str:

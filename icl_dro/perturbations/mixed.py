@@ -21,6 +21,12 @@ class Mixed(TVW):
     """TVW with one of four outlier kinds and both radii drawn for each task.
 
     Each radius is zero a third of the time, and otherwise uniform up to the given one.
+
+    Args:
+        epsilon: The largest TV radius that is drawn.
+        rho: The largest W radius that is drawn.
+
+    The keywords are those of `TotalVariation` and `Wasserstein`.
     """
 
     def __call__(self, key: PRNGKeyArray, episode: Episode, sample_task: SampleTask) -> Episode:

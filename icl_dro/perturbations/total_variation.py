@@ -17,7 +17,13 @@ from icl_dro.tasks import TaskClass
 
 @dataclasses.dataclass(frozen=True)
 class TotalVariation(Perturbation):
-    """Replace each row with probability epsilon or, with `exact_count`, floor(epsilon N) rows."""
+    """Replace a share of an episode's rows.
+
+    Args:
+        epsilon: The probability that a row is replaced, in [0, 1).
+        outliers: What a replaced row holds: "task", "labels", "leverage", "gross" or "flipped".
+        exact_count: Whether exactly floor(epsilon N) rows are replaced instead.
+    """
 
     epsilon: float = 0.0
     _: dataclasses.KW_ONLY

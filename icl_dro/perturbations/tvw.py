@@ -15,7 +15,14 @@ from icl_dro.tasks import TaskClass
 
 @dataclasses.dataclass(frozen=True)
 class TVW(Wasserstein, TotalVariation):
-    """TVW(epsilon, rho): move the rows by rho, then replace a share epsilon of them."""
+    """Move the rows as `Wasserstein` does, and then replace some as `TotalVariation` does.
+
+    Args:
+        epsilon: The share of the rows that is replaced.
+        rho: The largest root mean square move.
+
+    The keywords are those of `TotalVariation` and `Wasserstein`.
+    """
 
     def __post_init__(self) -> None:
         Wasserstein.__post_init__(self)

@@ -19,10 +19,15 @@ Points = Float[Array, "n D"]
 
 @dataclasses.dataclass(frozen=True)
 class Wasserstein(Perturbation):
-    """z + delta (T(z) - z), where T transports the rows z = (x, y) to those of a second task.
+    """Move every row z = (x, y) towards its partner T(z) among the rows of a second task.
 
-    delta = min(1, rho / sqrt(mean |T(z) - z|^2)). The rows thus move by at most rho in root mean
-    square, which bounds W2 whether or not T is optimal.
+    It goes to z + delta (T(z) - z), with delta = min(1, rho / sqrt(mean |T(z) - z|^2)). That bounds
+    W2 by rho, whether or not T is optimal.
+
+    Args:
+        rho: The largest root mean square move.
+        solver: How rows are paired: "exact", "sinkhorn" or "sinkhorn_mean".
+        sinkhorn_regularisation: For the last two, relative to the spread of the costs.
     """
 
     rho: float = 0.0

@@ -51,26 +51,26 @@ def stored_problem(settings: Settings) -> Problem:
 def task(settings: Settings) -> TaskClass:
     fields, inputs = settings.task, _function("task.inputs", settings.task.inputs, names.INPUTS)
     given = {"inputs": inputs() if isinstance(inputs, type) else inputs}
-    found = names.resolve("task.name", fields.name, names.TASKS)
-    if isinstance(found, TaskClass):
-        return dataclasses.replace(found, dim=fields.dim)
-    if isinstance(found, type) and issubclass(found, TaskClass):
-        return _made("task", found, fields, **given)
+    component = names.resolve("task.name", fields.name, names.TASKS)
+    if isinstance(component, TaskClass):
+        return dataclasses.replace(component, dim=fields.dim)
+    if isinstance(component, type) and issubclass(component, TaskClass):
+        return _made("task", component, fields, **given)
     draw = _function("task.name", fields.name, {})
     return _made("task", FunctionClass, fields, draw=draw, **given)
 
 
 def perturbation(settings: Settings) -> Any:
     fields = settings.perturbation
-    found = _function("perturbation.name", fields.name, names.PERTURBATIONS)
-    if isinstance(found, type):
-        return _made("perturbation", found, fields)
-    parameters = inspect.signature(found).parameters
+    component = _function("perturbation.name", fields.name, names.PERTURBATIONS)
+    if isinstance(component, type):
+        return _made("perturbation", component, fields)
+    parameters = inspect.signature(component).parameters
     if "ball" not in parameters and sum(p.default is p.empty for p in parameters.values()) < 4:
-        return found
+        return component
 
     def with_ball(key: Any, episode: Any, sample_task: Any) -> Any:
-        return found(key, episode, sample_task, fields)
+        return component(key, episode, sample_task, fields)
 
     with_ball.__name__ = _made("perturbation", TVW, fields).titled(fields.name)
     return with_ball
@@ -80,8 +80,8 @@ def own_model(settings: Settings) -> Any:
     """The user's architecture that a config names, if it names one. This imports their module."""
     if settings.model.name in names.MODELS:
         return None
-    found = _function("model.name", settings.model.name, names.MODELS, called=False)
-    return _made("model", found, settings.model) if isinstance(found, type) else found
+    component = _function("model.name", settings.model.name, names.MODELS, called=False)
+    return _made("model", component, settings.model) if isinstance(component, type) else component
 
 
 def architecture(settings: Settings, task: TaskClass, own: Any = None) -> Architecture:
@@ -107,8 +107,8 @@ def baselines(settings: Settings, built: Problem, first: Sequence[str] = ()) -> 
     def find(name: str) -> dict[str, Baseline]:
         if ":" not in name:
             return built.baselines(name)
-        found = _function("it", name, {})
-        return {name: found if isinstance(found, Baseline) else Baseline(found)}
+        component = _function("it", name, {})
+        return {name: component if isinstance(component, Baseline) else Baseline(component)}
 
     field = "eval.baselines"
     try:
@@ -167,10 +167,10 @@ def _options(field: str, text: str) -> dict[str, Any]:
 
 
 def _function(field: str, name: str, known: Mapping[str, str], called: bool = True) -> Any:
-    found = names.resolve(field, name, known)
-    if called and not callable(found):
+    component = names.resolve(field, name, known)
+    if called and not callable(component):
         raise UsageError(f"{field} names {name}, which is not a function or a class")
-    return found
+    return component
 
 
 def listed(text: str) -> list[str]:

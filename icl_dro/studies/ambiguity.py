@@ -4,9 +4,8 @@ from typing import Any
 
 from icl_dro.figures.layout import AT_THE_END
 from icl_dro.figures.style import solid
-from icl_dro.runs.settings import Settings
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Study, variant
+from icl_dro.studies.study import Plan, Study, variant
 
 PAGE = {"figure": "matrix", "ylabel": AT_THE_END}
 STYLES = {
@@ -18,11 +17,10 @@ STYLES = {
 }
 
 
-def plan(study: Study) -> dict[str, Settings]:
+def plan(study: Study) -> Plan:
     study.require()
-    models = {f"model_{kind}": variant(study.base, kind) for kind in ("clean", "tv", "w")}
-    models |= {f"model_{s.perturbation.name}": s for s in _ascents(study).values()}
-    return models | {f"solver_{name}": study.stock(name, "solver") for name in ("mixed", "robust")}
+    ascents = {f"model_{run.perturbation.name}": run for run in _ascents(study).values()}
+    return study.by_kind("clean", "tv", "w") | ascents | study.solvers("mixed", "robust")
 
 
 def measure(bench: Bench) -> dict[str, Any]:
@@ -38,7 +36,7 @@ def measure(bench: Bench) -> dict[str, Any]:
     }
 
 
-def _ascents(study: Study) -> dict[str, Settings]:
+def _ascents(study: Study) -> Plan:
     """The stock samplers of these balls all move along one path, and would tell nothing."""
     balls = {name: study.stock(name.lower()).perturbation.rho for name in ("W", "Sinkhorn", "MMD")}
     return {

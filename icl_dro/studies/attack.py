@@ -7,16 +7,15 @@ import numpy as np
 
 from icl_dro.baselines.averaged import averaging_over
 from icl_dro.core.console import status_line
-from icl_dro.core.predictor import share_of, told
+from icl_dro.core.predictor import at_radii, share_of
 from icl_dro.evaluation.bootstrap import Tally
 from icl_dro.evaluation.tuning import at_settings
 from icl_dro.evaluation.worst_case import Radii
 from icl_dro.figures.layout import axes
 from icl_dro.figures.style import solid
-from icl_dro.runs.settings import Settings
 from icl_dro.studies.attacked import MINIMAX, Attacked, solvers, title_of
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Study, variant
+from icl_dro.studies.study import Plan, Study
 
 MODELS = (MINIMAX, "solver_mixed", "model_tvw")
 MOST_SETS = 10_000
@@ -41,9 +40,9 @@ STYLES = {
 }
 
 
-def plan(study: Study) -> dict[str, Settings]:
+def plan(study: Study) -> Plan:
     study.require()
-    return solvers(study) | {"model_tvw": variant(study.base, "tvw")}
+    return solvers(study) | study.by_kind("tvw")
 
 
 def measure(bench: Bench) -> dict[str, Any]:
@@ -65,7 +64,7 @@ def _panel(attacked: Attacked, radii: Radii) -> dict[str, Any]:
             settings = attacked.settings(baselines[name], radii)
             predictor = at_settings(baselines[name], settings)
         else:
-            settings, predictor = {}, told(bench.predictor(name), *radii)
+            settings, predictor = {}, at_radii(bench.predictor(name), *radii)
         errors = attacked.errors(predictor, radii, tasks, longer)
         return {"errors": errors[:, None].tolist(), "settings": settings}
 
@@ -75,18 +74,20 @@ def _panel(attacked: Attacked, radii: Radii) -> dict[str, Any]:
     title = title_of(radii)
     with status_line(f"Attacking at {title}") as announce:
         names = (*MODELS, *baselines)
-        found = {name: kept(name, attacked.tasks, 1) for name in names}
+        by_method = {name: kept(name, attacked.tasks, 1) for name in names}
         longer = kept(MINIMAX, -(-attacked.tasks // LONGER_SHARE), bench.own.longer)["errors"]
-    tally = Tally({name: np.array(part["errors"]) for name, part in found.items()})
-    usual = np.array(found[MINIMAX]["errors"][: len(longer)])
+    tally = Tally({name: np.array(part["errors"]) for name, part in by_method.items()})
+    usual = np.array(by_method[MINIMAX]["errors"][: len(longer)])
     efforts = Tally({"usual": usual, "longer": np.maximum(usual, longer)})
     return {
         "shows": "worst",
         "title": title,
-        "curves": {name: tally.band(name) for name in found},
+        "curves": {name: tally.band(name) for name in by_method},
         "ratios": {MINIMAX: {name: tally.ratio(MINIMAX, name) for name in baselines}},
         "best_baseline": min(baselines, key=lambda name: tally.band(name)["mean"]),
-        "settings": {name: found[name]["settings"] for name in baselines},
-        "errors_by_task": {name: np.ravel(part["errors"]).tolist() for name, part in found.items()},
+        "settings": {name: by_method[name]["settings"] for name in baselines},
+        "errors_by_task": {
+            name: np.ravel(part["errors"]).tolist() for name, part in by_method.items()
+        },
         "longer_over_usual": efforts.ratio("longer", "usual") | {"tasks": efforts.tasks},
     }

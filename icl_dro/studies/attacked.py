@@ -14,15 +14,14 @@ from icl_dro.evaluation.tuning import at_settings
 from icl_dro.evaluation.worst_case import Attacker, Radii
 from icl_dro.perturbations.attacks.search import Effort
 from icl_dro.runs import build
-from icl_dro.runs.settings import Settings
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Study
+from icl_dro.studies.study import Plan, Study
 
 MINIMAX = "solver_minimax"
 TUNING_TASKS = 64
 
 
-def solvers(study: Study) -> dict[str, Settings]:
+def solvers(study: Study) -> Plan:
     """The minimax solver, after those that it starts from."""
     models, parent = {}, ""
     for config in ("mixed", "minimax_start", "minimax"):
@@ -75,8 +74,8 @@ class Attacked:
 
     def clean(self, predictor: Predictor) -> Float[np.ndarray, " tasks"]:
         batch = self.attacker.lessons(Stream.EVALUATION, self.tasks)
-        found = np.asarray(answers(predictor, batch.x, batch.y, batch.x_query))
-        return errors(self.attacker.problem, found, batch.target).mean(1)
+        predictions = np.asarray(answers(predictor, batch.x, batch.y, batch.x_query))
+        return errors(self.attacker.problem, predictions, batch.target).mean(1)
 
     def _attack_ridge(self, radii: Radii, tasks: int) -> tuple:
         batch = self.attacker.lessons(Stream.EVALUATION, tasks)

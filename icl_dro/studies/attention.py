@@ -5,14 +5,13 @@ from typing import Any
 from icl_dro.evaluation.attention import detection
 from icl_dro.models.transformer import Transformer
 from icl_dro.runs import build
-from icl_dro.runs.settings import Settings
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Study, variant
+from icl_dro.studies.study import Plan, Study, variant
 
 PAGE = {"figure": "attention", "title": "Attention to clean and to replaced rows"}
 
 
-def plan(study: Study) -> dict[str, Settings]:
+def plan(study: Study) -> Plan:
     study.require(Transformer)
     moments = study.base.updated({"task.name": "moments", "task.options": ""})
     linear = study.stock("tv")
@@ -23,6 +22,6 @@ def measure(bench: Bench) -> dict[str, Any]:
     protocol, panels = bench.base.eval, []
     for model in bench.models.values():
         problem, tasks = build.problem(model.settings), min(protocol.tasks, protocol.costly_tasks)
-        found = detection(model.predictor(), problem, tasks, protocol.seed)
-        panels.append({"title": f"{problem.title}\n{model.caption}", **found})
+        scores = detection(model.predictor(), problem, tasks, protocol.seed)
+        panels.append({"title": f"{problem.title}\n{model.caption}", **scores})
     return {"panels": panels}

@@ -8,10 +8,9 @@ from icl_dro.figures.layout import axes
 from icl_dro.figures.style import Style, solid
 from icl_dro.models import Solver
 from icl_dro.runs import build
-from icl_dro.runs.settings import Settings
 from icl_dro.runs.store.journal import MONITORED_TASKS
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Study, variant
+from icl_dro.studies.study import Plan, Study, variant
 
 _RATIO = "Error / the Bayes reference's"
 PAGE = {
@@ -25,7 +24,7 @@ STYLES = {
 }
 
 
-def plan(study: Study) -> dict[str, Settings]:
+def plan(study: Study) -> Plan:
     study.require(Solver)
     build.problem(tv := variant(study.base, "tv")).baselines("bayes")
     matched = {"solver_tv": tv, "solver_labels": study.changed(tv, study.own.labels)}
@@ -42,16 +41,16 @@ def _row(bench: Bench, matched: str) -> dict[str, Any]:
     models = bench.pooled(matched, "solver_mixed")
     problem, tasks = build.problem(run.settings), min(protocol.tasks, MONITORED_TASKS)
     methods = models | bench.tuned(run.settings, ["bayes", "oracle"])
-    found = bench.panel(
+    compared = bench.panel(
         run.settings, methods, tasks=tasks, lengths=protocol.lengths or COSTLY_LENGTHS
     )
-    others, errors = [name for name in methods if name != "bayes"], found["curves"]
+    others, errors = [name for name in methods if name != "bayes"], compared["curves"]
     level = {"k": errors["bayes"]["k"], "mean": [1] * len(errors["bayes"]["k"])}
-    by_length = {"shows": "length", "title": found["title"], "errors": errors}
-    by_length["curves"] = {name: found["ratios"][name]["bayes"] for name in others} | {
+    by_length = {"shows": "length", "title": compared["title"], "errors": errors}
+    by_length["curves"] = {name: compared["ratios"][name]["bayes"] for name in others} | {
         "bayes": level
     }
-    by_length["excess"] = {name: found["differences"][name]["bayes"] for name in others}
+    by_length["excess"] = {name: compared["differences"][name]["bayes"] for name in others}
 
     # A run's own record is on these tasks only if it was trained under this protocol.
     own, history = run.settings.eval, run.progress.history

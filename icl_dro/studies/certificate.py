@@ -24,9 +24,8 @@ from icl_dro.figures.layout import axes
 from icl_dro.figures.style import Style
 from icl_dro.perturbations.attacks.search import Effort
 from icl_dro.runs import build
-from icl_dro.runs.settings import Settings
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Study
+from icl_dro.studies.study import Plan, Study
 
 ROWS_PER_DIMENSION = 10
 GROUPS, BLOCKS = 7, 10
@@ -51,9 +50,9 @@ STYLES = {
 }
 
 
-def plan(study: Study) -> dict[str, Settings]:
+def plan(study: Study) -> Plan:
     study.require()
-    return {"solver_mixed": study.stock("mixed", "solver")}
+    return study.solvers("mixed")
 
 
 def measure(bench: Bench) -> dict[str, Any]:
@@ -81,18 +80,18 @@ def measure(bench: Bench) -> dict[str, Any]:
             x, y = batch.x.copy(), batch.y.copy()
             if count:
                 aimed = jax.tree.map(lambda a: a[:tasks], batch._replace(target=target))
-                found, _ = attacker.worst_found(victim, aimed, (count / rows, 0.0), effort)
-                x[:tasks], y[:tasks] = attacked_rows(aimed, found)
+                attacks, _ = attacker.worst_found(victim, aimed, (count / rows, 0.0), effort)
+                x[:tasks], y[:tasks] = attacked_rows(aimed, attacks)
             return x, y
 
-        tried, found = [], {}
+        tried, by_method = [], {}
         for name, median in medians.items():
             tasks = own.slow_tasks if median.predict is solver else own.tasks
             tried.append(attack(victims[name], batch.y_query, tasks))
             certified = PartitionMedian(
                 median.predict, min(count, median.groups // 2), median.groups
             )
-            found[name] = _worst(
+            by_method[name] = _worst(
                 certified.calibrated(*calibration).interval, batch, tried, problem.metric
             )
         interval = BlockDeletion(plain, count, BLOCKS).calibrated(*calibration).interval
@@ -101,7 +100,7 @@ def measure(bench: Bench) -> dict[str, Any]:
             for width, target in ((0.0, batch.y_query), (1.0, 0 * batch.y_query)):
                 victim = Partial(_miss_or_width, Partial(interval), np.float32(width))
                 contexts.append(attack(victim, target, own.slow_tasks))
-        return found | {"block_deletion": _worst(interval, batch, contexts, problem.metric)}
+        return by_method | {"block_deletion": _worst(interval, batch, contexts, problem.metric)}
 
     points = [bench.remembered(count, at, count) for count in own.replaced]
     by_part = {part: [{n: bands[part] for n, bands in p.items()} for p in points] for part in PARTS}

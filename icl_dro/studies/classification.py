@@ -4,9 +4,8 @@ from typing import Any
 
 from icl_dro.figures.layout import WITH_STANDING, axes
 from icl_dro.runs import names
-from icl_dro.runs.settings import Settings
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Study, variant, with_seeds
+from icl_dro.studies.study import Plan, Study, variant
 
 METRICS = {"log_loss": "", "error_rate": names.METRICS["error_rate"]}
 
@@ -17,13 +16,9 @@ PAGE = {
 }
 
 
-def plan(study: Study) -> dict[str, Settings]:
-    tv, w = (variant(study.base, kind) for kind in ("tv", "w"))
-    problems = {"flipped": tv.updated({"perturbation.outliers": "flipped"}), "tv": tv, "w": w}
-    models: dict[str, Settings] = {}
-    for kind, settings in problems.items():
-        models |= with_seeds(f"model_{kind}", settings, study.own.seeds)
-    return models
+def plan(study: Study) -> Plan:
+    flipped = variant(study.base, "tv").updated({"perturbation.outliers": "flipped"})
+    return study.seeded({"model_flipped": flipped} | study.by_kind("tv", "w"))
 
 
 def measure(bench: Bench) -> dict[str, Any]:

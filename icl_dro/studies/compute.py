@@ -5,9 +5,8 @@ from typing import Any
 from icl_dro.evaluation.bootstrap import joined
 from icl_dro.figures.layout import AT_THE_END, axes
 from icl_dro.runs import build, library
-from icl_dro.runs.settings import Settings
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Study, variant, with_seeds
+from icl_dro.studies.study import Plan, Study, variant
 
 PAGE = {
     "title": "{task}. Each point is the mean of whole runs of that length",
@@ -16,12 +15,9 @@ PAGE = {
 }
 
 
-def plan(study: Study) -> dict[str, Settings]:
-    models: dict[str, Settings] = {}
-    for steps in study.own.steps:
-        run = variant(study.base, "tv").updated({"train.steps": steps})
-        models |= with_seeds(f"steps_{steps}", run, study.own.seeds)
-    return models
+def plan(study: Study) -> Plan:
+    tv = variant(study.base, "tv")
+    return study.seeded({f"steps_{n}": tv.updated({"train.steps": n}) for n in study.own.steps})
 
 
 def measure(bench: Bench) -> dict[str, Any]:
@@ -30,9 +26,9 @@ def measure(bench: Bench) -> dict[str, Any]:
     problem = build.problem(runs[0].settings)
     references = ["bayes"] * ("bayes" in problem.all_baselines())
     rivals = bench.baselines([*bench.robust_baselines()[-2:], *references])
-    found = bench.panel(runs[0].settings, models, rivals)
-    lines = {name: curve for name, curve in found["curves"].items() if name not in models}
-    points = [{runs[0].model.method: found["curves"][name]} | lines for name in models]
+    compared = bench.panel(runs[0].settings, models, rivals)
+    lines = {name: curve for name, curve in compared["curves"].items() if name not in models}
+    points = [{runs[0].model.method: compared["curves"][name]} | lines for name in models]
     flops = [library.teraflops(run.settings, bench.runs) for run in runs]
-    record = {"seconds": [run.progress.seconds for run in runs], "by_budget": found}
-    return {"panels": [{"title": found["title"], "curves": joined(flops, points), **record}]}
+    record = {"seconds": [run.progress.seconds for run in runs], "by_budget": compared}
+    return {"panels": [{"title": compared["title"], "curves": joined(flops, points), **record}]}

@@ -10,11 +10,10 @@ from icl_dro.evaluation.bootstrap import joined
 from icl_dro.figures.layout import axes
 from icl_dro.figures.style import Style, solid
 from icl_dro.runs import build
-from icl_dro.runs.settings import Settings
 from icl_dro.studies import measures
 from icl_dro.studies.bench import Bench
 from icl_dro.studies.measures import bound_panel, key_of, series
-from icl_dro.studies.study import Study
+from icl_dro.studies.study import Plan, Study
 from icl_dro.tasks.pool import pool_bayes
 
 IDENTITY = theory.Lipschitz(1.0, 0.0, "proved")
@@ -32,7 +31,7 @@ STYLES = measures.STYLES | {
 }
 
 
-def plan(study: Study) -> dict[str, Settings]:
+def plan(study: Study) -> Plan:
     study.require()
     fresh = study.stock("encoder")
     pooled = {f"pool_{m}": {"task.pool": m, "name": study.base.name} for m in study.own.pools}
@@ -57,17 +56,17 @@ def _point(bench: Bench, size: int) -> dict[str, Any]:
     methods["pool_bayes"] = Partial(pool_bayes(build.problem(pooled).pooled_task, size))
     methods |= bench.tuned(fresh, ["ridge"])
 
-    found: dict[str, Any] = {}
+    point: dict[str, Any] = {}
     samples, longest = [], fresh.task.rows - 1
     for index, (part, settings) in enumerate({"seen": pooled, "unseen": fresh}.items()):
         problem, name = build.problem(settings), f"{part} by the pool of {size}"
-        found[part] = bench.compare(name, problem, methods, tasks=tasks, lengths=1)["curves"]
+        point[part] = bench.compare(name, problem, methods, tasks=tasks, lengths=1)["curves"]
         law = measures.law(settings)
         samples.append(theory.draw(law, key_of(base, index), tasks, k=longest, reference=1))
 
     loss = measures.absolute_loss(fresh)
     seen, unseen = (theory.few_shot_risk(predict, sample, loss).by_task for sample in samples)
-    found["gap"] = {"encoder_pool": series([size], [unseen - seen])}
+    point["gap"] = {"encoder_pool": series([size], [unseen - seen])}
 
     few = samples[0].first(bench.own.distance_tasks), samples[1].first(bench.own.distance_tasks)
     layer = max(1, pooled.model.layers // 2)
@@ -83,4 +82,4 @@ def _point(bench: Bench, size: int) -> dict[str, Any]:
             predict, IDENTITY, loss, *few, theory.prediction_features(predict)
         ),
     }
-    return found | {"bounds": {name: dataclasses.asdict(bound) for name, bound in bounds.items()}}
+    return point | {"bounds": {name: dataclasses.asdict(bound) for name, bound in bounds.items()}}

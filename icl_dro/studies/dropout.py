@@ -5,9 +5,8 @@ from typing import Any
 from icl_dro.evaluation.bootstrap import joined
 from icl_dro.figures.layout import AT_THE_END
 from icl_dro.figures.style import solid
-from icl_dro.runs.settings import Settings
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Study, variant, with_seeds
+from icl_dro.studies.study import Plan, Study, variant
 
 SHIFTS = {"input_scale": "Inputs multiplied by", "input_shift": "Added to every input coordinate"}
 PAGE = {"figure": "curves", "ylabel": AT_THE_END} | {
@@ -19,12 +18,9 @@ STYLES = {
 }
 
 
-def plan(study: Study) -> dict[str, Settings]:
-    models: dict[str, Settings] = {}
-    for name, rate in {"dropout": study.own.rate, "no_dropout": 0.0}.items():
-        run = variant(study.base, "tv").updated({"model.dropout": rate})
-        models |= with_seeds(name, run, study.own.seeds)
-    return models
+def plan(study: Study) -> Plan:
+    tv, rates = variant(study.base, "tv"), {"dropout": study.own.rate, "no_dropout": 0.0}
+    return study.seeded({n: tv.updated({"model.dropout": rate}) for n, rate in rates.items()})
 
 
 def measure(bench: Bench) -> dict[str, Any]:

@@ -5,9 +5,8 @@ from typing import Any
 from icl_dro.figures.layout import axes
 from icl_dro.figures.style import Style
 from icl_dro.runs import library, stock
-from icl_dro.runs.settings import Settings
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Study, with_seeds
+from icl_dro.studies.study import Plan, Study
 
 PUBLISHED = {"k": [20, 40], "mean": [0.02, 0.0006]}
 """Their model and recipe are the `paper` preset's, without dropout."""
@@ -23,8 +22,8 @@ STYLES = {
 }
 
 
-def plan(study: Study) -> dict[str, Settings]:
-    return with_seeds("transformer", study.base, study.own.seeds)
+def plan(study: Study) -> Plan:
+    return study.seeded({"transformer": study.base})
 
 
 def measure(bench: Bench) -> dict[str, Any]:

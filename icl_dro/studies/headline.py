@@ -4,16 +4,15 @@ from typing import Any
 
 from icl_dro.figures.layout import AT_THE_END, WITH_STANDING, axes
 from icl_dro.runs import build
-from icl_dro.runs.settings import Settings
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Study, with_seeds
+from icl_dro.studies.study import Plan, Study, with_seeds
 
 PAGE = {"columns": 2, "panel": axes(WITH_STANDING, "", AT_THE_END, "y")}
 
 
-def plan(study: Study) -> dict[str, Settings]:
+def plan(study: Study) -> Plan:
     own = study.own
-    models: dict[str, Settings] = {}
+    models: Plan = {}
     for problem in own.problems:
         seeds = 1 if problem in own.one_seed else own.seeds
         models |= with_seeds(f"model_{problem}", study.stock(problem), seeds)

@@ -3,9 +3,8 @@
 from typing import Any
 
 from icl_dro.runs import build
-from icl_dro.runs.settings import Settings
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Study, variant, with_seeds
+from icl_dro.studies.study import Plan, Study
 
 PAGE = {
     "figure": "curves",
@@ -14,12 +13,12 @@ PAGE = {
 COSTLY_DIM = 20
 
 
-def plan(study: Study) -> dict[str, Settings]:
+def plan(study: Study) -> Plan:
     base, family = study.base, build.trainer(study.base).model.family
     # The clean model is a control: is robustness learnt, or does it come by itself?
     kinds = study.own.kinds + ("clean",) * (base.task.dim < COSTLY_DIM)
-    models = {f"{family}_{kind}": variant(base, kind) for kind in kinds}
-    models |= with_seeds(f"{family}_tv", variant(base, "tv"), study.own.seeds)
+    models = study.by_kind(*kinds, family=family)
+    models |= study.seeded(study.by_kind("tv", family=family))
     return models | study.papers_model(base)
 
 

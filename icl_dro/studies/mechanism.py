@@ -16,9 +16,8 @@ from icl_dro.figures.layout import axes
 from icl_dro.figures.style import Style, solid
 from icl_dro.models.plain import Plain
 from icl_dro.runs import build
-from icl_dro.runs.settings import Settings
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Study, with_seeds
+from icl_dro.studies.study import Plan, Study
 
 _CHANGE = "Mean change in a prediction"
 PAGE = {
@@ -43,14 +42,11 @@ STYLES = {
 }
 
 
-def plan(study: Study) -> dict[str, Settings]:
+def plan(study: Study) -> Plan:
     if not isinstance(model := build.trainer(study.base).model, Plain) or model.causal:
         raise UsageError("the mechanism study needs model.name=plain and model.context=full")
-    return {
-        **with_seeds("model_tv", study.stock("tv"), study.own.seeds),
-        **with_seeds("model_labels", study.stock("labels"), study.own.seeds),
-        "model_clean": study.changed(study.base, study.own.clean),
-    }
+    robust = study.seeded({f"model_{name}": study.stock(name) for name in ("tv", "labels")})
+    return robust | {"model_clean": study.changed(study.base, study.own.clean)}
 
 
 def measure(bench: Bench) -> dict[str, Any]:

@@ -5,9 +5,8 @@ from typing import Any
 from icl_dro.evaluation.scoring import Method
 from icl_dro.figures.style import solid
 from icl_dro.runs import build
-from icl_dro.runs.settings import Settings
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Study, variant, with_seeds
+from icl_dro.studies.study import Plan, Study
 
 PAGE = {"figure": "curves"}
 STYLES = {
@@ -15,9 +14,8 @@ STYLES = {
 }
 
 
-def plan(study: Study) -> dict[str, Settings]:
-    robust = with_seeds("model_tv", variant(study.base, "tv"), study.own.seeds)
-    return robust | {"model_clean": study.base}
+def plan(study: Study) -> Plan:
+    return study.seeded(study.by_kind("tv")) | study.by_kind("clean")
 
 
 def measure(bench: Bench) -> dict[str, Any]:

@@ -15,10 +15,9 @@ from icl_dro.evaluation.scoring import Scorer
 from icl_dro.evaluation.tuning import at_settings, best_settings
 from icl_dro.evaluation.worst_case import Radii
 from icl_dro.figures.layout import axes
-from icl_dro.runs.settings import Settings
 from icl_dro.studies.attacked import MINIMAX, Attacked, solvers, title_of
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Study
+from icl_dro.studies.study import Plan, Study
 
 SHARES = (0, 0.5, 1)
 
@@ -31,7 +30,7 @@ PAGE = {
 }
 
 
-def plan(study: Study) -> dict[str, Settings]:
+def plan(study: Study) -> Plan:
     study.require()
     return solvers(study)
 

@@ -4,9 +4,8 @@ import itertools
 from typing import Any
 
 from icl_dro.figures.style import Style
-from icl_dro.runs.settings import Settings
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Study, variant, with_seeds
+from icl_dro.studies.study import Plan, Study, variant
 
 STRENGTHS = ("weaker", "stronger")
 
@@ -16,13 +15,10 @@ STYLES = {
 }
 
 
-def plan(study: Study) -> dict[str, Settings]:
-    base, own = study.base, study.own
-    models: dict[str, Settings] = {}
-    for kind in own.kinds:
-        models |= with_seeds(f"model_{kind}", variant(base, kind), own.seeds)
-        models |= {f"{label}_{kind}": variant(base, kind, own[label]) for label in STRENGTHS}
-    return models
+def plan(study: Study) -> Plan:
+    own, pairs = study.own, itertools.product(STRENGTHS, study.own.kinds)
+    matched = {f"{label}_{kind}": variant(study.base, kind, own[label]) for label, kind in pairs}
+    return study.seeded(study.by_kind(*own.kinds)) | matched
 
 
 def measure(bench: Bench) -> dict[str, Any]:

@@ -13,11 +13,10 @@ from jaxtyping import Array, PRNGKeyArray
 from icl_dro import theory
 from icl_dro.figures.layout import axes
 from icl_dro.figures.style import Style
-from icl_dro.runs.settings import Settings
 from icl_dro.studies import measures
 from icl_dro.studies.bench import Bench
 from icl_dro.studies.measures import bound_panel, key_of, series
-from icl_dro.studies.study import Study
+from icl_dro.studies.study import Plan, Study
 from icl_dro.theory.samples import Tasks
 
 CLUSTERS, CLUSTER_DIMENSION = 4, 6
@@ -40,7 +39,7 @@ STYLES = measures.STYLES | {
 }
 
 
-def plan(study: Study) -> dict[str, Settings]:
+def plan(study: Study) -> Plan:
     study.require()
     return {"encoder": study.stock("encoder")}
 
@@ -81,8 +80,8 @@ def _by_law(bench: Bench) -> dict[str, Any]:
         smoother = measures.smoother(sized[name]) if name in sized else theory.KernelSmoother(0.3)
         panels["risk"][name] = _risk_gaps(smoother, sample, measures.absolute_loss(base), lengths)
 
-        found = theory.task_dimension(*np.split(sample.queries, 2))
-        panels["lifted"][name] = {"x": found.sizes, "mean": found.distances, "s": found.dimension}
+        fit = theory.task_dimension(*np.split(sample.queries, 2))
+        panels["lifted"][name] = {"x": fit.sizes, "mean": fit.distances, "s": fit.dimension}
         radii = np.array([theory.cover_radii(rows, BALLS) for rows in sample.reference])
         panels["cover"][name] = series(range(1, BALLS + 1), list(radii.T))
     return {"panels": [{"shows": part, "curves": curves} for part, curves in panels.items()]}

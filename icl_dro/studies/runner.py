@@ -24,7 +24,7 @@ from icl_dro.runs.store import workdir as layout
 from icl_dro.runs.store.snapshot import Snapshot
 from icl_dro.studies import module_of
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Study
+from icl_dro.studies.study import Plan, Study
 
 RESULTS = Path("results")
 
@@ -67,7 +67,7 @@ def run(config: ConfigDict, runs: Path) -> None:
             say(f"{table.study_summary(saved)}\n\nWrote {path} and its figure.")
 
 
-def planned(study: Study) -> dict[str, Settings]:
+def planned(study: Study) -> Plan:
     plan = module_of(study.own.name).plan(study)
     for name, settings in plan.items():
         build.trainer(settings)

@@ -5,18 +5,16 @@ from typing import Any
 from icl_dro.evaluation.shifted import Shifted
 from icl_dro.figures.layout import AT_THE_END
 from icl_dro.runs import build
-from icl_dro.runs.settings import Settings
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Study, variant
+from icl_dro.studies.study import Plan, Study
 from icl_dro.tasks.shifts import SHIFTS
 
 PAGE = {"figure": "matrix", "ylabel": AT_THE_END}
 
 
-def plan(study: Study) -> dict[str, Settings]:
+def plan(study: Study) -> Plan:
     study.require()
-    models = {f"model_{kind}": variant(study.base, kind) for kind in ("clean", "tv", "w")}
-    return models | {f"solver_{name}": study.stock(name, "solver") for name in ("mixed", "robust")}
+    return study.by_kind("clean", "tv", "w") | study.solvers("mixed", "robust")
 
 
 def measure(bench: Bench) -> dict[str, Any]:

@@ -10,11 +10,10 @@ from icl_dro.evaluation.bootstrap import Tally
 from icl_dro.figures.layout import axes
 from icl_dro.figures.style import solid
 from icl_dro.models import Encoder
-from icl_dro.runs.settings import Settings
 from icl_dro.studies import measures
 from icl_dro.studies.bench import Bench
 from icl_dro.studies.measures import key_of
-from icl_dro.studies.study import Study, variant
+from icl_dro.studies.study import Plan, Study, variant
 from icl_dro.theory.lipschitz import local_slopes
 
 KINDS = ("clean", "tv", "w")
@@ -36,7 +35,7 @@ STYLES = {
 }
 
 
-def plan(study: Study) -> dict[str, Settings]:
+def plan(study: Study) -> Plan:
     study.require()
     encoder = study.stock("encoder").updated({"name": study.base.name})
     families = {"encoder": encoder, "model": study.base}
@@ -61,26 +60,26 @@ def measure(bench: Bench) -> dict[str, Any]:
 
 def _family(bench: Bench, family: str, sample: theory.Sample) -> dict[str, Any]:
     predictors = {f"{family}_{kind}": bench.predictor(f"{family}_{kind}") for kind in KINDS}
-    found: dict[str, Any] = {}
+    measured: dict[str, Any] = {}
     searches = {
         "typical": (sample, 0),
         "searched": (sample.first(bench.own.distance_tasks), bench.own.search_steps),
     }
     for search, (starts, steps) in searches.items():
         slopes = {name: local_slopes(f, starts, steps) for name, f in predictors.items()}
-        found[search] = {}
+        measured[search] = {}
         for column, part in enumerate(PARTS):
             tally = Tally({name: values[:, column, None] for name, values in slopes.items()})
-            found[search][part] = {
+            measured[search][part] = {
                 name: tally.band(name)
                 | {"tasks": tally.tasks, "largest": values[:, column].max()}
                 | {"over_clean": tally.ratio(name, f"{family}_clean")}
                 for name, values in slopes.items()
             }
-    found["layers"] = {}
+    measured["layers"] = {}
     for name, encoder in ((n, f) for n, f in predictors.items() if isinstance(f.model, Encoder)):
         ratios = theory.measure_layers(encoder, key_of(bench.base, 1), sample.first(LAYER_TASKS))
         x = list(range(1, len(ratios.context) + 1))
         by_part = {part: {"x": x, "mean": getattr(ratios, part).tolist()} for part in PARTS}
-        found["layers"][name] = by_part
-    return found
+        measured["layers"][name] = by_part
+    return measured

@@ -2,18 +2,14 @@
 
 from typing import Any
 
-from icl_dro.runs.settings import Settings
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Study, variant, with_seeds
+from icl_dro.studies.study import Plan, Study
 
 PAGE = {"figure": "curves"}
 
 
-def plan(study: Study) -> dict[str, Settings]:
-    models: dict[str, Settings] = {}
-    for kind in study.own.kinds:
-        models |= with_seeds(f"model_{kind}", variant(study.base, kind), study.own.seeds)
-    return models
+def plan(study: Study) -> Plan:
+    return study.seeded(study.by_kind(*study.own.kinds))
 
 
 def measure(bench: Bench) -> dict[str, Any]:

@@ -12,6 +12,8 @@ from icl_dro.runs import build, library, stock
 from icl_dro.runs.identity import WITHOUT_EFFECT, named_after, with_suffix
 from icl_dro.runs.settings import Settings, dotted
 
+Plan = dict[str, Settings]
+"""The models that a study needs, by name."""
 RADII = {"tv": (0.1, 0.0), "w": (0.0, 1.0), "tvw": (0.05, 0.5), "clean": (0.0, 0.0)}
 """The benchmark's epsilon and rho for each kind of perturbation."""
 MOST_SEEDS = 100
@@ -49,6 +51,18 @@ class Study:
         """What a model of the plan is called as a run, unless it is a stock run."""
         return f"{self.base.name}_{model}"
 
+    def seeded(self, runs: Plan) -> Plan:
+        """Each of the runs at `study.seeds` seeds."""
+        seeds = (with_seeds(name, run, self.own.seeds) for name, run in runs.items())
+        return {name: run for plan in seeds for name, run in plan.items()}
+
+    def by_kind(self, *kinds: str, family: str = "model") -> Plan:
+        """`base` under each kind of perturbation, with names such as `model_tv`."""
+        return {f"{family}_{kind}": variant(self.base, kind) for kind in kinds}
+
+    def solvers(self, *configs: str) -> Plan:
+        return {f"solver_{config}": self.stock(config, "solver") for config in configs}
+
     def stock(self, config: str, preset: str = "") -> Settings:
         """A stock run, by default at the study's preset, with the user's overrides."""
         usual, changes = stock.settings(f"{config}:{preset or self.own.preset}"), {**self.overrides}
@@ -58,12 +72,12 @@ class Study:
             changes.setdefault("train.start_from", "")
         return named_after(usual.updated(changes), changes)
 
-    def exported(self, name: str, config: str, preset: str, seeds: int = 1) -> dict[str, Settings]:
+    def exported(self, name: str, config: str, preset: str, seeds: int = 1) -> Plan:
         """Those seeds of a stock run that have an export. No study trains them as extras."""
         runs = with_seeds(name, self.stock(config, preset), seeds)
         return {name: run for name, run in runs.items() if library.find_export(run)}
 
-    def papers_model(self, beside: Settings) -> dict[str, Settings]:
+    def papers_model(self, beside: Settings) -> Plan:
         """The exported GPT-2, if `beside` is another transformer for its very problem."""
         if not isinstance(build.trainer(beside).model, Transformer):
             return {}
@@ -89,7 +103,7 @@ def variant(base: Settings, kind: str, strength: float = 1.0) -> Settings:
     return base.updated({n: strength * r for n, r in zip(_RADII, RADII[kind], strict=True)})
 
 
-def with_seeds(name: str, settings: Settings, seeds: int) -> dict[str, Settings]:
+def with_seeds(name: str, settings: Settings, seeds: int) -> Plan:
     """`name` at the config's seed, then `name_seed1` and so on at the following ones."""
     others = {
         f"{name}_seed{n}": settings.updated({"seed": settings.seed + n}) for n in range(1, seeds)

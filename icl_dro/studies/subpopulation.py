@@ -28,9 +28,8 @@ from icl_dro.evaluation.tuning import pattern_search, with_settings
 from icl_dro.figures.layout import WITH_STANDING, axes
 from icl_dro.figures.style import Style, solid
 from icl_dro.runs import build
-from icl_dro.runs.settings import Settings
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Study, with_seeds
+from icl_dro.studies.study import Plan, Study, with_seeds
 
 QUERIES, TASKS_PER_CALL = 24, 256
 SHIFTED = "shifted"
@@ -49,7 +48,7 @@ STYLES = {
 }
 
 
-def plan(study: Study) -> dict[str, Settings]:
+def plan(study: Study) -> Plan:
     if not {"mean", "groups"} <= set(study.own.risks):
         raise UsageError("study.risks must include mean and groups")
     models = with_seeds("model_mean", study.base, study.own.seeds)

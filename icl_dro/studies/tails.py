@@ -4,9 +4,8 @@ from typing import Any
 
 from icl_dro.figures.layout import axes
 from icl_dro.figures.style import Style, solid
-from icl_dro.runs.settings import Settings
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Study
+from icl_dro.studies.study import Plan, Study
 
 PAGE = {"columns": 2, "panel": axes("{title}", "", "Mean and worst: {metric}", "y")}
 STYLES = {
@@ -15,7 +14,7 @@ STYLES = {
 }
 
 
-def plan(study: Study) -> dict[str, Settings]:
+def plan(study: Study) -> Plan:
     return {f"model_{problem}": study.stock(problem) for problem in study.own.problems}
 
 

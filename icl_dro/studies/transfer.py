@@ -19,7 +19,7 @@ from icl_dro.runs.settings import Settings
 from icl_dro.studies import measures
 from icl_dro.studies.bench import Bench
 from icl_dro.studies.measures import bound_panel, key_of, series
-from icl_dro.studies.study import Study
+from icl_dro.studies.study import Plan, Study
 from icl_dro.theory.samples import Tasks
 
 FIELDS = {
@@ -54,7 +54,7 @@ STYLES = measures.STYLES | {
 }
 
 
-def plan(study: Study) -> dict[str, Settings]:
+def plan(study: Study) -> Plan:
     study.require()
     return {"encoder": study.stock("encoder")}
 
@@ -83,15 +83,17 @@ def measure(bench: Bench) -> dict[str, Any]:
             "Theorem 3": dataclasses.asdict(theory.theorem_3(*proved, near)),
         }
 
-    found = {
+    by_shift = {
         f"shift_{name}": [bench.remembered([name, v], at, field, v) for v in bench.own.shifts[name]]
         for name, field in FIELDS.items()
         if bench.own.shifts[name]
     }
     null = theory.lifted_wasserstein(independent.reference, few.reference)
-    panels = [_scatter(found, name, "coupled") | {"unshifted": 0} for name in predictors]
-    panels.append(_scatter(found, "encoder", "independent") | {"unshifted": null})
-    ordered = sorted((p for points in found.values() for p in points), key=lambda p: p["coupled"])
+    panels = [_scatter(by_shift, name, "coupled") | {"unshifted": 0} for name in predictors]
+    panels.append(_scatter(by_shift, "encoder", "independent") | {"unshifted": null})
+    ordered = sorted(
+        (p for points in by_shift.values() for p in points), key=lambda p: p["coupled"]
+    )
     for name in ("Theorem 1", "Theorem 3"):
         x, bounds = [p["coupled"] for p in ordered], [theory.Bound(**p[name]) for p in ordered]
         panels.append(bound_panel(f"{name}, kernel smoother", x, bounds))
@@ -110,14 +112,14 @@ def _shifted(settings: Settings, field: str, value: float) -> Tasks:
     return tasks
 
 
-def _scatter(found: dict[str, list], predictor: str, distance: str) -> dict[str, Any]:
+def _scatter(by_shift: dict[str, list], predictor: str, distance: str) -> dict[str, Any]:
     curves = {
         name: {"x": [p[distance] for p in points], "values": [p["value"] for p in points]}
         | {
             part: [p["gaps"][predictor][part][0] for p in points]
             for part in ("mean", "low", "high")
         }
-        for name, points in found.items()
+        for name, points in by_shift.items()
     }
     x, y = (np.concatenate([curve[part] for curve in curves.values()]) for part in ("x", "mean"))
     correlation = float(spearmanr(x, y).statistic)

@@ -8,9 +8,8 @@ import numpy as np
 from icl_dro.perturbations.unseen import FAULTS, in_the_context
 from icl_dro.problem import Problem
 from icl_dro.runs import build
-from icl_dro.runs.settings import Settings
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Study
+from icl_dro.studies.study import Plan, Study
 
 REFERENCE = "screened"
 PAGE = {
@@ -20,13 +19,10 @@ PAGE = {
 }
 
 
-def plan(study: Study) -> dict[str, Settings]:
+def plan(study: Study) -> Plan:
     study.require()
-    broad = {
-        "solver_robust": study.stock("robust", "solver"),
-        "model_robust": study.stock("robust"),
-    }
-    return broad | {"solver_mixed": study.stock("mixed", "solver"), "model_tvw": study.stock("tvw")}
+    broad = study.solvers("robust") | {"model_robust": study.stock("robust")}
+    return broad | study.solvers("mixed") | study.by_kind("tvw")
 
 
 def measure(bench: Bench) -> dict[str, Any]:

@@ -17,7 +17,12 @@ MOST_DIMENSIONS = 2048
 
 @dataclasses.dataclass(frozen=True)
 class TaskClass:
-    """A law of tasks whose inputs have `dim` coordinates. A subclass says how to `sample` one."""
+    """A law of tasks whose inputs have `dim` coordinates. A subclass says how to `sample` one.
+
+    Args:
+        dim: d, the columns of x.
+        alpha: Larger values make Kim and Yang's correlated inputs more isotropic.
+    """
 
     dim: int = 5
     _: dataclasses.KW_ONLY

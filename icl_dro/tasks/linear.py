@@ -11,7 +11,13 @@ from icl_dro.tasks.regression import Function, Regression
 
 
 class Linear(Regression):
-    """f(x) = w.x, with w ~ N(0, I)."""
+    """Linear functions f(x) = w.x, with w ~ N(0, I).
+
+    Args:
+        dim: d, the columns of x.
+
+    The other arguments are those of `Regression`.
+    """
 
     title = "Linear functions"
     kernel = "linear"

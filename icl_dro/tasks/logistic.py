@@ -42,7 +42,13 @@ class LogisticTask(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Logistic(TaskClass):
-    """The log odds are w.x, with w ~ N(0, sharpness^2 I / d)."""
+    """Two classes whose log odds are w.x, with w ~ N(0, sharpness^2 I / d).
+
+    Args:
+        dim: d, the columns of x.
+        inputs: The law of x: `Correlated()`, `Isotropic()`, or a function (key, rows, dim) -> x.
+        sharpness: The larger it is, the less noisy the labels.
+    """
 
     inputs: InputLaw = dataclasses.field(default_factory=Correlated)
     sharpness: float = 3.0

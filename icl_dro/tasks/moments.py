@@ -36,7 +36,12 @@ class MomentsTask(NamedTuple):
 
 
 class Moments(TaskClass):
-    """Diagonal Gaussians. A method is estimate(x [k, d], mask) -> the means, then the sds."""
+    """Diagonal Gaussians. A method is estimate(x [k, d], mask) -> the means, then the sds.
+
+    Args:
+        dim: d, the columns of x.
+        alpha: Larger values bring the standard deviations nearer to 1.
+    """
 
     title = "Mean and variance"
     metric_title = "W2 to the true Gaussian"

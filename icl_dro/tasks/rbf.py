@@ -12,7 +12,13 @@ FEATURES = 256
 
 
 class RBF(Regression):
-    """The covariance is d exp(-|x - x'|^2 / 2d), so that Var f = d."""
+    """Smooth random functions with the covariance d exp(-|x - x'|^2 / 2d), so that Var f = d.
+
+    Args:
+        dim: d, the columns of x.
+
+    The other arguments are those of `Regression`.
+    """
 
     title = "RBF functions"
     paper_baselines = (

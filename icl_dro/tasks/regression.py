@@ -24,12 +24,22 @@ Function = Callable[[Array], Array]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Regression(TaskClass):
-    """y = f(x) + noise. A subclass says how to draw the `function` f."""
+    """y = f(x) + noise. A subclass says how to draw the `function` f.
+
+    Args:
+        dim: d, the columns of x.
+        inputs: The law of x: `Correlated()`, `Isotropic()`, or a function (key, rows, dim) -> x.
+        noise: The standard deviation of the noise.
+        most_noise: If positive, each task's is log-uniform from `noise` up to this.
+        noise_law: "gaussian", or "varied" for other tails and uneven sizes.
+        input_shift: Added to every input coordinate.
+        input_scale: Then multiplies every input coordinate.
+        alpha: Larger values make correlated inputs more isotropic.
+    """
 
     inputs: InputLaw = dataclasses.field(default_factory=Correlated)
     noise: float = 0.5
     most_noise: float = 0.0
-    """If positive, each task's noise sd is log-uniform from `noise` up to this."""
     noise_law: str = "gaussian"
     input_scale: float = 1.0
     input_shift: float = 0.0

@@ -12,7 +12,15 @@ _IN_ITS_KERNEL = ("arc_cosine_ridge", "robust_arc_cosine_ridge", "screened_arc_c
 
 
 class ReLU(Regression):
-    """f(x) = sum_i a_i relu(w_i.x + b_i) / 10: w_i ~ N(0, I), b_i ~ N(0, 1), a_i ~ N(0, 2)."""
+    """Random networks f(x) = sum_i a_i relu(w_i.x + b_i) / 10.
+
+    Here w_i ~ N(0, I), b_i ~ N(0, 1) and a_i ~ N(0, 2).
+
+    Args:
+        dim: d, the columns of x.
+
+    The other arguments are those of `Regression`.
+    """
 
     title = "ReLU networks"
     kernel = "relu"

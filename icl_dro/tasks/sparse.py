@@ -16,10 +16,16 @@ from icl_dro.tasks.regression import Function, Regression
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Sparse(Regression):
-    """f(x) = w.x with `active` nonzero weights, scaled so that y varies as for dense ones."""
+    """Linear functions with few nonzero weights, scaled so that y varies as for dense ones.
+
+    Args:
+        dim: d, the columns of x.
+        active: The nonzero weights. If d is less, all are nonzero.
+
+    The other arguments are those of `Regression`.
+    """
 
     active: int = 3
-    """If d is less, all the weights are nonzero."""
     title = "Sparse linear functions"
     kernel = "linear"
     usual_baselines = ("zero", "lasso", "screened", "reweighted_lasso", "subset_average")

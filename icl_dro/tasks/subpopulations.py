@@ -48,9 +48,16 @@ class Mixture(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Subpopulations(TaskClass):
-    """A group's weights are (shared + own) / sqrt(2), both N(0, I). Shares are softmax(N(0, I)).
+    """Linear functions that differ between groups of unequal size.
 
-    With `train.queries`, a model learns to lower the risk that `ball` names.
+    A group's weights are (shared + own) / sqrt(2), both N(0, I). Shares are softmax(N(0, I)).
+
+    Args:
+        dim: The columns of x, of which the first `groups` mark a row's group.
+        groups: How many groups a task has.
+        ball: The risk that a model learns to lower, if it trains with `train.queries`.
+        inputs: The law of x: `Correlated()`, `Isotropic()`, or a function (key, rows, dim) -> x.
+        noise: The standard deviation of the noise.
     """
 
     groups: int = 3

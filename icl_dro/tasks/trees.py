@@ -17,7 +17,14 @@ from icl_dro.tasks.regression import Function, Regression
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Trees(Regression):
-    """Full trees. A node asks for the sign of a random coordinate, and a leaf holds N(0, d)."""
+    """Full trees. A node asks for the sign of a random coordinate, and a leaf holds N(0, d).
+
+    Args:
+        dim: d, the columns of x.
+        depth: The questions on the way to a leaf.
+
+    The other arguments are those of `Regression`.
+    """
 
     depth: int = 4
     title = "Decision trees"

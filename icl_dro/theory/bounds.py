@@ -35,15 +35,24 @@ ROOT_2 = math.sqrt(2)
 
 @dataclasses.dataclass(frozen=True)
 class Bound:
+    """A gap between two risks, beside what bounds it.
+
+    Attributes:
+        gap: The measured gap.
+        printed: The bound as Mroueh (2023) prints it.
+        sharper: The sharper form of that bound.
+        trivial: The largest possible loss.
+        distance: What the printed bound multiplies.
+        constants: "proved", or "measured". With measured constants this is a diagnostic, and no
+            guarantee.
+    """
+
     gap: float
     printed: float
     sharper: float
     trivial: float
-    """The largest possible loss."""
     distance: float
-    """What the printed bound multiplies."""
     constants: str
-    """`proved`, or `measured`. With measured constants this is a diagnostic, and no guarantee."""
 
     @property
     def vacuous(self) -> bool:
@@ -51,7 +60,17 @@ class Bound:
 
 
 def theorem_1(predict: Predictor, constants: Lipschitz, loss: Loss, p: Sample, q: Sample) -> Bound:
-    """|E_P - E_Q| <= (1 + sqrt 2) L_V (1 + L_F) LW(P, Q), for the tasks of the reference rows."""
+    """Bound the gap between the ideal risks under two laws of tasks, by Theorem 1.
+
+    |E_P - E_Q| <= (1 + sqrt 2) L_V (1 + L_F) LW(P, Q), for the tasks of the reference rows.
+
+    Args:
+        predict: A predictor: a function of x [k, d], y [k] and x_query [q, d] that gives [q].
+        constants: Its `Lipschitz` constants, proved or measured.
+        loss: A `Loss`.
+        p: A `Sample` from the first law of tasks.
+        q: A `Sample` from the second.
+    """
     factors = _Factors(constants, loss)
     distance = lifted_wasserstein(p.reference, q.reference)
     risks = (empirical_risk(predict, sample.reference, loss) for sample in (p, q))
@@ -62,9 +81,18 @@ def theorem_1(predict: Predictor, constants: Lipschitz, loss: Loss, p: Sample, q
 def theorem_2(
     predict: Predictor, constants: Lipschitz, loss: Loss, seen: Sample, unseen: Sample
 ) -> Bound:
-    """Twice Theorem 1's constant times LW(P, P_m) + LW(P_m, P_m^n). The queries are P_m^n.
+    """Bound the gap between the risks on seen and on unseen tasks, by Theorem 2.
+
+    Twice Theorem 1's constant times LW(P, P_m) + LW(P_m, P_m^n). The queries are P_m^n.
 
     The unseen tasks stand for P, which by convexity errs upward on average.
+
+    Args:
+        predict: A predictor: a function of x [k, d], y [k] and x_query [q, d] that gives [q].
+        constants: Its `Lipschitz` constants, proved or measured.
+        loss: A `Loss`.
+        seen: A `Sample` of the training tasks.
+        unseen: A `Sample` of other tasks from the same law.
     """
     factors = _Factors(constants, loss)
     distance = lifted_wasserstein(seen.reference, unseen.reference) + _query_error(seen)
@@ -74,18 +102,36 @@ def theorem_2(
 
 
 def lemma_1(predict: Predictor, constants: Lipschitz, loss: Loss, sample: Sample) -> Bound:
-    """|R_k - E| <= L_V (1 + L_F) E W1(rho_k, rho). Only the context moves, so b is enough."""
+    """Bound the gap between the k-shot risk and the risk with an endless context, by Lemma 1.
+
+    |R_k - E| <= L_V (1 + L_F) E W1(rho_k, rho). Only the context moves, so b is enough.
+
+    Args:
+        predict: A predictor: a function of x [k, d], y [k] and x_query [q, d] that gives [q].
+        constants: Its `Lipschitz` constants, proved or measured.
+        loss: A `Loss`.
+        sample: A `Sample` of tasks.
+    """
     factors, distance = _Factors(constants, loss), _context_error(sample)
     risks = few_shot_risk(predict, sample, loss), lifted_risk(predict, sample, loss)
     return factors.bound(risks, distance, 1, factors.b * distance)
 
 
 def theorem_3(predict: Predictor, constants: Lipschitz, loss: Loss, p: Sample, q: Sample) -> Bound:
-    """|R_{k1,P} - R_{k2,Q}| <= sqrt 2 L_V (1 + L_F) times the lifted distance with batches.
+    """Bound the gap between the few-shot risks under two laws of tasks, by Theorem 3.
+
+    |R_{k1,P} - R_{k2,Q}| <= sqrt 2 L_V (1 + L_F) times the lifted distance with batches.
 
     Contexts of one length can be drawn row by row from the best coupling of two tasks, so the
     sharper form has no batched term: (a + b) LW(P, Q), plus b times the W1 between the longer
     contexts and their own first rows. It bounds the expected risks, not those of one sample.
+
+    Args:
+        predict: A predictor: a function of x [k, d], y [k] and x_query [q, d] that gives [q].
+        constants: Its `Lipschitz` constants, proved or measured.
+        loss: A `Loss`.
+        p: A `Sample` from the first law of tasks.
+        q: A `Sample` from the second.
     """
     factors = _Factors(constants, loss)
     distance = few_shot_wasserstein(p, q)
@@ -100,10 +146,19 @@ def theorem_3(predict: Predictor, constants: Lipschitz, loss: Loss, p: Sample, q
 def theorem_4(
     predict: Predictor, constants: Lipschitz, loss: Loss, seen: Sample, unseen: Sample
 ) -> Bound:
-    """2 sqrt 2 L_V (1 + L_F) times `few_shot_wasserstein`.
+    """Bound the gap between the risks on seen and on unseen tasks, by Theorem 4.
+
+    2 sqrt 2 L_V (1 + L_F) times `few_shot_wasserstein`.
 
     The sharper form drops the 2, and matches the B contexts instead of averaging over their pairs.
     With proved constants it bounds the gap of every pair of samples.
+
+    Args:
+        predict: A predictor: a function of x [k, d], y [k] and x_query [q, d] that gives [q].
+        constants: Its `Lipschitz` constants, proved or measured.
+        loss: A `Loss`.
+        seen: A `Sample` of the training tasks.
+        unseen: A `Sample` of other tasks from the same law.
     """
     factors = _Factors(constants, loss)
     queries, contexts = task_costs(seen.queries, unseen.queries), context_costs(seen, unseen)
@@ -115,7 +170,17 @@ def theorem_4(
 def corollary_1(
     predict: Predictor, constants: Lipschitz, loss: Loss, seen: Sample, unseen: Sample
 ) -> Bound:
-    """Theorem 4 with the distance 2 E W1(rho, rho') + 2 E W1(rho_n, rho) + 2 E W1(rho_k, rho)."""
+    """Bound the gap between the risks on seen and on unseen tasks, by Corollary 1.
+
+    Theorem 4 with the distance 2 E W1(rho, rho') + 2 E W1(rho_n, rho) + 2 E W1(rho_k, rho).
+
+    Args:
+        predict: A predictor: a function of x [k, d], y [k] and x_query [q, d] that gives [q].
+        constants: Its `Lipschitz` constants, proved or measured.
+        loss: A `Loss`.
+        seen: A `Sample` of the training tasks.
+        unseen: A `Sample` of other tasks from the same law.
+    """
     factors, count = _Factors(constants, loss), min(len(seen.queries), len(unseen.queries))
     apart = wasserstein(seen.reference[:count], unseen.reference[:count]).mean()
     queries, contexts = (error(seen) + error(unseen) for error in (_query_error, _context_error))
@@ -127,7 +192,17 @@ def corollary_1(
 def corollary_2(
     predict: Predictor, constants: Lipschitz, loss: Loss, seen: Sample, unseen: Sample
 ) -> Bound:
-    """Theorem 4 plus twice Lemma 1. As printed, the second term lacks its constant."""
+    """Bound the gap between the risks on seen and on unseen tasks, by Corollary 2.
+
+    Theorem 4 plus twice Lemma 1. As printed, the second term lacks its constant.
+
+    Args:
+        predict: A predictor: a function of x [k, d], y [k] and x_query [q, d] that gives [q].
+        constants: Its `Lipschitz` constants, proved or measured.
+        loss: A `Loss`.
+        seen: A `Sample` of the training tasks.
+        unseen: A `Sample` of other tasks from the same law.
+    """
     first = theorem_4(predict, constants, loss, seen, unseen)
     second = lemma_1(predict, constants, loss, unseen)
     gap = few_shot_risk(predict, seen, loss).mean - lifted_risk(predict, unseen, loss).mean
@@ -147,9 +222,19 @@ def proposition_3(
     unseen: Sample,
     features: Features,
 ) -> Bound:
-    """sqrt 2 L_V (1 + L_F) times `feature_wasserstein`, with the constants of the model's head.
+    """Bound the gap between the risks on seen and on unseen tasks, by Proposition 3.
+
+    sqrt 2 L_V (1 + L_F) times `feature_wasserstein`, with the constants of the model's head.
 
     As a bound on the expected risk it needs features that were not trained on `seen`.
+
+    Args:
+        predict: A predictor: a function of x [k, d], y [k] and x_query [q, d] that gives [q].
+        head: The `Lipschitz` constants of what turns the features into a prediction.
+        loss: A `Loss`.
+        seen: A `Sample` of the training tasks.
+        unseen: A `Sample` of other tasks from the same law.
+        features: As `layer_features` or `prediction_features` gives them.
     """
     factors = _Factors(head, loss)
     queries, contexts = feature_costs(features, seen, unseen)

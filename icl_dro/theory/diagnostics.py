@@ -20,7 +20,14 @@ class Dimension(NamedTuple):
 
 
 def task_dimension(tasks_a: Any, tasks_b: Any) -> Dimension:
-    """Definition 1 and Assumption 3, from two independent samples [m, n, D] of the same tasks."""
+    """Estimate the dimension of a law of tasks from how fast two samples of it converge.
+
+    Definition 1 and Assumption 3, from two independent samples [m, n, D] of the same tasks.
+
+    Args:
+        tasks_a: The rows of some tasks, as [m, n, D].
+        tasks_b: The rows of some others.
+    """
     costs = task_costs(tasks_a, tasks_b)
     count = min(costs.shape)
     if count < 4:
@@ -40,6 +47,10 @@ def cover_radii(rows: Any, balls: int) -> Float[np.ndarray, " balls"]:
     """Definition 2: the radius at which q balls cover the rows [n, D], for q = 1 to `balls`.
 
     Centres are chosen farthest first, which is within twice the best radius.
+
+    Args:
+        rows: The points to cover.
+        balls: The most balls to try.
     """
     rows = points("rows", rows, 2)
     nearest, centre, radii = np.full(len(rows), np.inf), 0, []
@@ -51,7 +62,16 @@ def cover_radii(rows: Any, balls: int) -> Float[np.ndarray, " balls"]:
 
 
 def clustered_rate(radius: float, diameter: float, balls: int, n: int) -> float:
-    """E W1(rho_n, rho) <= 2 radius + diameter / 2 sqrt((balls - 1) / n), for every n."""
+    """Bound the distance between a clustered law and a sample from it.
+
+    E W1(rho_n, rho) <= 2 radius + diameter / 2 sqrt((balls - 1) / n), for every n.
+
+    Args:
+        radius: That of the balls that cover the law.
+        diameter: That of the whole law.
+        balls: How many balls there are.
+        n: The sample's size.
+    """
     if not (radius >= 0 and diameter >= 0):
         raise UsageError(f"radius and diameter must be at least 0, not {radius} and {diameter}")
     balls, n = as_count("balls", balls, 1), as_count("n", n, 1)

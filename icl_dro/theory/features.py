@@ -18,7 +18,12 @@ Features = Callable[[Array, Array, Array], tuple[Array, Array]]
 
 
 def layer_features(encoder: Any, layer: int) -> Features:
-    """An encoder's tokens after `layer` layers. 0 gives the embedding, and -1 the last."""
+    """An encoder's tokens after `layer` layers. 0 gives the embedding, and -1 the last.
+
+    Args:
+        encoder: A trained `Encoder`.
+        layer: How many layers the tokens have passed.
+    """
 
     def features(x: Array, y: Array, x_query: Array) -> tuple[Array, Array]:
         shown = encoder.inspect(x, y, x_query)
@@ -31,12 +36,24 @@ def layer_features(encoder: Any, layer: int) -> Features:
 
 
 def prediction_features(predict: Predictor) -> Features:
-    """The prediction as the only feature. The head is the identity: 1 in the query, 0 otherwise."""
+    """The prediction as the only feature. The head is the identity: 1 in the query, 0 otherwise.
+
+    Args:
+        predict: A predictor: a function of x [k, d], y [k] and x_query [q, d] that gives [q].
+    """
     return lambda x, y, x_query: (jnp.zeros((1, 1)), predict(x, y, x_query)[:, None])
 
 
 def feature_wasserstein(features: Features, a: Sample, b: Sample) -> float:
-    """Equation 24. Rescaling the features changes it at will, so it cannot rank layers."""
+    """The lifted distance between two samples, measured on a model's features.
+
+    Equation 24. Rescaling the features changes it at will, so it cannot rank layers.
+
+    Args:
+        features: As `layer_features` or `prediction_features` gives them.
+        a: A `Sample`.
+        b: Another.
+    """
     return cheapest(np.add(*feature_costs(features, a, b)))
 
 

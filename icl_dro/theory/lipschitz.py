@@ -29,10 +29,17 @@ Rows = Float[Array, "rows D"]
 
 @dataclasses.dataclass(frozen=True)
 class Lipschitz:
+    """How fast a prediction can change.
+
+    Args:
+        query: With the distance that the query moves.
+        context: With the W1 distance that the context moves.
+        kind: "proved" for upper bounds, or "measured" for lower bounds.
+    """
+
     query: float
     context: float
     kind: Literal["proved", "measured"]
-    """A proved constant is an upper bound. A measured one is a lower bound."""
 
     def __post_init__(self) -> None:
         if self.kind not in ("proved", "measured") or not (self.query >= 0 and self.context >= 0):
@@ -52,7 +59,15 @@ class LayerRatios(NamedTuple):
 
 
 def measure_lipschitz(predict: Predictor, sample: Sample, steps: int = 50) -> Lipschitz:
-    """Search from each task's first context and query, within the box that holds the sample."""
+    """Bound a predictor's Lipschitz constants from below.
+
+    Search from each task's first context and query, within the box that holds the sample.
+
+    Args:
+        predict: A predictor: a function of x [k, d], y [k] and x_query [q, d] that gives [q].
+        sample: A `Sample` of tasks.
+        steps: The gradient steps of the search.
+    """
     query, context = local_slopes(predict, sample, steps).max(0).tolist()
     return Lipschitz(query, context, "measured")
 
@@ -64,7 +79,16 @@ def local_slopes(predict: Predictor, sample: Sample, steps: int) -> Float[np.nda
 
 
 def measure_layers(encoder: Any, key: PRNGKeyArray, sample: Sample, steps: int = 30) -> LayerRatios:
-    """Search over contexts, and over directions in which to move their rows and the query."""
+    """Bound the Lipschitz constant of each of an encoder's layers from below.
+
+    Search over contexts, and over directions in which to move their rows and the query.
+
+    Args:
+        encoder: A trained `Encoder`.
+        key: A JAX random key.
+        sample: A `Sample` of tasks.
+        steps: The gradient steps of the search.
+    """
     steps, (rows, low, high) = as_count("steps", steps, 0), _starts(sample)
     x, y = rows[0, :-1, :-1], rows[0, :-1, -1]
     shown = jax.eval_shape(encoder.inspect, x, y, x[:1]) if hasattr(encoder, "inspect") else {}
@@ -72,8 +96,8 @@ def measure_layers(encoder: Any, key: PRNGKeyArray, sample: Sample, steps: int =
         raise UsageError("only an encoder has layers that act on the context's measure")
     directions = jax.random.normal(key, rows.shape) * (high - low)[None, None] / 8
     layers = len(shown["context_features"]) - 1
-    found = _search_layers(encoder, rows, directions, low, high, steps, layers)
-    return LayerRatios(*_measured(found).reshape(3, layers))
+    ratios = _search_layers(encoder, rows, directions, low, high, steps, layers)
+    return LayerRatios(*_measured(ratios).reshape(3, layers))
 
 
 def _measured(slopes: Array) -> np.ndarray:
@@ -135,13 +159,13 @@ def _climb(
 
     def ascend(chosen: Array) -> Array:
         def objective(point: Array) -> tuple[Array, Array]:
-            found = values(point)
-            return jnp.log(found[chosen]), found
+            ratios = values(point)
+            return jnp.log(ratios[chosen]), ratios
 
         def step(state: tuple, rate: Array) -> tuple[tuple, Array]:
-            gradient, found = jax.grad(objective, has_aux=True)(state[0])
+            gradient, ratios = jax.grad(objective, has_aux=True)(state[0])
             move, moments = adam.update(jnp.nan_to_num(gradient), state[1])
-            return (jnp.clip(state[0] + rate * (high - low) * move, low, high), moments), found
+            return (jnp.clip(state[0] + rate * (high - low) * move, low, high), moments), ratios
 
         rates = jnp.linspace(STEP_SHARE, STEP_SHARE / 10, steps + 1)
         return jax.lax.scan(step, (start, adam.init(start)), rates)[1]

@@ -23,7 +23,15 @@ from icl_dro.theory.lipschitz import Lipschitz
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
 class KernelSmoother:
-    """mean(K y) / (tau + mean K), with K = exp(-|x - x_i|^2 / 2 bandwidth^2) and |y| <= limit."""
+    """A predictor whose Lipschitz constants can be proved.
+
+    mean(K y) / (tau + mean K), with K = exp(-|x - x_i|^2 / 2 bandwidth^2) and |y| <= limit.
+
+    Args:
+        bandwidth: The kernel's width.
+        tau: Keeps the denominator from zero.
+        limit: Labels are clipped to this size.
+    """
 
     bandwidth: float = 1.0
     tau: float = 0.05
@@ -53,7 +61,13 @@ class KernelSmoother:
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
 class BoundedAttention:
-    """One softmax head with scores x' A z and values u.z, on x and z drawn into a ball."""
+    """One softmax head with scores x' A z and values u.z, on x and z drawn into a ball.
+
+    Args:
+        scores: The matrix A.
+        values: The vector u.
+        radius: That of the ball.
+    """
 
     scores: Any
     """A, of shape [d, d + 1]."""

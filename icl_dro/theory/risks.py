@@ -22,12 +22,16 @@ class Loss:
     """phi(y - prediction), after both are clipped to [-limit, limit].
 
     Clipping keeps every Lipschitz constant, and gives the loss a largest value to compare with.
+
+    Args:
+        name: Which function phi is: "absolute", "squared" or "huber".
+        limit: The size to which labels and predictions are clipped.
+        delta: Where Huber's loss turns from squared to linear.
     """
 
     name: str = "absolute"
     limit: float = math.inf
     delta: float = 1.0
-    """Where Huber's loss turns from e^2 / 2 to linear."""
 
     def __post_init__(self) -> None:
         if self.name not in LOSSES:
@@ -62,17 +66,41 @@ class Risk(NamedTuple):
 
 
 def few_shot_risk(predict: Predictor, sample: Sample, loss: Loss) -> Risk:
-    """Equation 11. On tasks that the predictor was not trained on, it estimates Equation 8."""
+    """The mean loss at the queries, from contexts of k rows.
+
+    Equation 11. On tasks that the predictor was not trained on, it estimates Equation 8.
+
+    Args:
+        predict: A predictor: a function of x [k, d], y [k] and x_query [q, d] that gives [q].
+        sample: A `Sample` of tasks.
+        loss: A `Loss`.
+    """
     return _risk(predict, sample.contexts, sample.queries, loss)
 
 
 def lifted_risk(predict: Predictor, sample: Sample, loss: Loss) -> Risk:
-    """Equation 1, with the reference rows standing for the task in the context."""
+    """The mean loss at the queries, from an ideal context.
+
+    Equation 1, with the reference rows standing for the task in the context.
+
+    Args:
+        predict: A predictor: a function of x [k, d], y [k] and x_query [q, d] that gives [q].
+        sample: A `Sample` of tasks.
+        loss: A `Loss`.
+    """
     return _risk(predict, sample.reference[:, None], sample.queries, loss)
 
 
 def empirical_risk(predict: Predictor, tasks: Any, loss: Loss) -> Risk:
-    """Equation 7, on tasks [m, n, D]. Each query is in its own context, so copying scores 0."""
+    """The mean loss when a task's rows are both its context and its queries.
+
+    Equation 7, on tasks [m, n, D]. Each query is in its own context, so copying scores 0.
+
+    Args:
+        predict: A predictor: a function of x [k, d], y [k] and x_query [q, d] that gives [q].
+        tasks: Rows (x, y), as [m, n, d + 1].
+        loss: A `Loss`.
+    """
     tasks = points("tasks", tasks, 3)
     return _risk(predict, tasks[:, None], tasks, loss)
 

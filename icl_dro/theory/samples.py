@@ -19,14 +19,17 @@ TASKS_PER_CALL = 32
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Sample:
-    """Independent rows of each of m tasks."""
+    """Independent rows of each of m tasks.
+
+    Args:
+        queries: Rows (x, y), as [m, n, D].
+        contexts: B contexts of k rows each, as [m, B, k, D].
+        reference: Many rows [m, R, D], which stand for the task itself. By default, the queries.
+    """
 
     queries: Any
-    """[m, n, D]"""
     contexts: Any
-    """[m, B, k, D]"""
     reference: Any = None
-    """[m, R, D]: many rows, which stand for the task itself. By default, the queries."""
 
     def __post_init__(self) -> None:
         given = self.queries if self.reference is None else self.reference
@@ -57,7 +60,17 @@ def draw(
     k: int = 20,
     reference: int = 160,
 ) -> Sample:
-    """m tasks, each with n queries, `batches` contexts of k rows, and `reference` further rows."""
+    """m tasks, each with n queries, `batches` contexts of k rows, and `reference` further rows.
+
+    Args:
+        tasks: A function (key, rows) -> one task's rows (x, y), as [rows, d + 1].
+        key: A JAX random key.
+        m: The number of tasks.
+        n: The queries of each.
+        batches: The contexts of each.
+        k: The rows of a context.
+        reference: The rows that stand for a task's whole law.
+    """
     for name, count in {"m": m, "n": n, "batches": batches, "k": k, "reference": reference}.items():
         as_count(name, count, 1)
     keys, total = jax.random.split(key, m), n + batches * k + reference
@@ -86,5 +99,5 @@ def points(name: str, value: Any, rank: int | None) -> Float[np.ndarray, "..."]:
 
 def same_dimension(**arrays: np.ndarray) -> None:
     if len({array.shape[-1] for array in arrays.values()}) > 1:
-        found = ", ".join(f"{name} has {array.shape[-1]}" for name, array in arrays.items())
-        raise UsageError(f"the points differ in dimension: {found}")
+        widths = ", ".join(f"{name} has {array.shape[-1]}" for name, array in arrays.items())
+        raise UsageError(f"the points differ in dimension: {widths}")

@@ -23,7 +23,7 @@ def episode_loss(
     perturbation = problem.perturbation
 
     def errors_of(predictions: Array) -> Array:
-        predictions = perturbation.excused(predictions, episode.target, episode.replaced)
+        predictions = perturbation.scored(predictions, episode.target, episode.replaced)
         return problem.loss(problem.task.reached(predictions, episode.dims), episode.target)
 
     if not recipe.queries:
@@ -36,7 +36,7 @@ def episode_loss(
     lesson = lesson._replace(radii=perturbation.radii)
     lesson = perturbation.attack(attack_key, bind(model, victim), lesson, problem.loss)
     predictions, further_loss = model.learn(params, lesson, model_key)
-    predictions = perturbation.excused(
+    predictions = perturbation.scored(
         predictions, lesson.target, episode.replaced[: recipe.queries]
     )
     risk = problem.risk(predictions, lesson)

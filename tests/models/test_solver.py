@@ -6,7 +6,7 @@ from sklearn.kernel_ridge import KernelRidge
 
 import icl_dro
 from icl_dro.baselines import kernel as classical
-from icl_dro.core.predictor import told
+from icl_dro.core.predictor import at_radii
 from icl_dro.models import Solver
 from icl_dro.models.solver.kernels import KERNELS
 from icl_dro.models.solver.minimax import GroupMinimax
@@ -28,7 +28,7 @@ def random_solver(kernel, kind=Solver):
     shapes = jax.eval_shape(lambda: model.init(jax.random.key(0)))
     rng = np.random.default_rng(1)
     params = {n: 0.15 * rng.normal(size=s.shape).astype("f4") for n, s in shapes.items()}
-    return told(bind(model, params), 0.3, 0.0)
+    return at_radii(bind(model, params), 0.3, 0.0)
 
 
 @pytest.fixture(scope="module")

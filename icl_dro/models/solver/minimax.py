@@ -28,11 +28,11 @@ class Minimax(Solver):
     def network(self, blocks: Blocks, *prompt: Any) -> tuple[Array, dict[str, Array]]:
         x, y, x_query, mask = prompt
         radii = jnp.asarray(blocks.params.get(RADII, np.zeros(2)))
-        tell = functools.partial(self.prepared, blocks, radii)
-        return network(blocks, KERNELS[self.kernel], x, y, x_query, mask, prepare=tell)
+        prepare = functools.partial(self.prepared, blocks, radii)
+        return network(blocks, KERNELS[self.kernel], x, y, x_query, mask, prepare=prepare)
 
     def prepared(self, blocks: Blocks, radii: Radii, context: Context, state: State) -> State:
-        return _told(blocks, _features(radii, context), state)
+        return _with_radii(blocks, _features(radii, context), state)
 
     def learn(
         self, params: Params, lesson: Lesson, key: PRNGKeyArray
@@ -52,8 +52,8 @@ class GroupMinimax(Minimax):
     def prepared(self, blocks: Blocks, radii: Radii, context: Context, state: State) -> State:
         state, kept = super().prepared(blocks, radii, context, state), context.kept
         level = jnp.exp(blocks.array("groups/level", (), 0.0)) / (4 * context.points.shape[1])
-        found = groups.absences(context.points, context.y, kept, level)
-        by_size = [groups.features_of(absence, kept) for absence in found]
+        absences = groups.absences(context.points, context.y, kept, level)
+        by_size = [groups.features_of(absence, kept) for absence in absences]
         # The size that the attacker can reach comes twice, so that it always has the same place.
         replaceable = share_of(radii[0], kept.sum())
         reached = jax.nn.one_hot(jnp.minimum(replaceable, groups.LARGEST) - 1, groups.LARGEST)
@@ -81,7 +81,7 @@ def _features(radii: Radii, context: Context) -> Float[Array, " _"]:
     return jnp.array([*budget, *moves, 6 * crowding - 1.5, 1])
 
 
-def _told(blocks: Blocks, features: Float[Array, " _"], state: State) -> State:
+def _with_radii(blocks: Blocks, features: Float[Array, " _"], state: State) -> State:
     h = jnp.concatenate([features, jax.nn.silu(blocks.dense("radii/hidden", features))])
     settings = blocks.readout("radii/settings", h, state.settings.size).reshape(blocks.heads, -1)
     return State(

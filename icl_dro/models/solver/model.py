@@ -20,7 +20,17 @@ from icl_dro.tasks import TaskClass
 
 @dataclasses.dataclass(frozen=True)
 class Solver(Architecture):
-    """It takes any number of rows and columns, and is always in float32."""
+    """A network whose heads solve weighted ridge regressions, and that learns the weights.
+
+    It takes any number of rows and columns, and is always in float32.
+
+    Args:
+        layers: The number of blocks.
+        width: The numbers in a token.
+        heads: The weighted regressions that a block solves.
+        hidden: The feed-forward width. 0 takes `width`.
+        kernel: "linear", "rbf" or "relu"; "auto" takes the task class's own.
+    """
 
     layers: int = 4
     hidden: int = 48

@@ -38,18 +38,26 @@ def attack(
     loss: Loss = _squared,
     effort: int = 1,
 ) -> tuple[Array, Array]:
-    """The (x [k, d], y [k]) that was found to give the largest mean `loss` at the queries.
+    """Search for the context (x [k, d], y [k]) that gives the largest mean loss at the queries.
 
-    The loss is the squared error, unless another is given, such as a problem's `loss`.
-    At most floor(epsilon k) rows are replaced, and the others move by a root mean square of at
-    most rho in (x, y). Replaced rows lie in the `box`: so many robust standard deviations about
-    each coordinate's median, or a pair (low, high) of numbers or of arrays [d + 1].
+    Ready-made attacks are tried first, on every pair of rows. Then gradient ascent takes turns with
+    random changes to the rows and their values. Use `jax.vmap` for a batch of tasks.
 
-    Ready-made attacks are tried first, on every pair of rows, with those found against the
-    `surrogates`. Then two searches take turns: `steps` steps of gradient ascent from the best
-    `restarts`, and random changes to the rows and their values. The time is in proportion to
-    `effort`; at 0 there are only a few ready-made attacks and one ascent. A predictor that JAX
-    cannot differentiate needs `steps=0`. Use `jax.vmap` for a batch of tasks.
+    Args:
+        predict: A predictor: a function of x [k, d], y [k] and x_query [q, d] that gives [q].
+        key: A JAX random key.
+        x, y: The clean context, [k, d] and [k].
+        x_query, target: The queries [q, d] and their right answers [q].
+        epsilon: At most floor(epsilon k) rows are replaced.
+        rho: The other rows move by a root mean square of at most this in (x, y).
+        box: Where replaced rows may lie: so many robust standard deviations about each coordinate's
+            median, or a pair (low, high) of numbers or of arrays [d + 1].
+        steps: Of gradient ascent. A predictor that JAX cannot differentiate needs 0.
+        restarts: How many of the best attacks the ascent starts from.
+        surrogates: Predictors whose worst cases are tried too.
+        loss: (prediction, target) -> one value a query. By default it is the squared error.
+        effort: The time is in proportion to it. At 0 there are only a few ready-made attacks and
+            one ascent.
     """
     given = {"x": x, "y": y, "x_query": x_query, "target": target}
     x, y, x_query, target = (jnp.asarray(as_array(*item)) for item in given.items())
@@ -84,11 +92,11 @@ def _attack(
     loss: Loss,
 ) -> tuple[Array, Array]:
     budget = budget_of(clean, jnp.ones(len(clean), bool), *limits)
-    found: list[Attack] = []
+    attacks: list[Attack] = []
     for index, victim in enumerate(victims):
         error, own_key = error_of(victim, x_query, target, loss), jax.random.fold_in(key, index)
-        found.append(search(own_key, error, budget, x_query, effort, found)[0])
-    z = budget.rows(found[-1])
+        attacks.append(search(own_key, error, budget, x_query, effort, attacks)[0])
+    z = budget.rows(attacks[-1])
     return z[:, :-1], z[:, -1]
 
 

@@ -99,8 +99,8 @@ def search(
     tried = pool.at(slice(1, None))
     if effort.search:
         explore_key, scouts = jax.random.fold_in(key, 1), min(SCOUTS, len(tried.errors))
-        found = jax.lax.fori_loop(0, effort.search, explore, tried.best(lines))
-        pool = pool.joined(jax.lax.fori_loop(0, TURNS * effort.search, turn, found))
+        explored = jax.lax.fori_loop(0, effort.search, explore, tried.best(lines))
+        pool = pool.joined(jax.lax.fori_loop(0, TURNS * effort.search, turn, explored))
     elif effort.steps:
         pool = pool.joined(climbed(tried))
     return pool.at(pool.errors.argmax())

@@ -14,14 +14,15 @@ from icl_dro.runs.store.workdir import CHECKPOINTS
 
 
 def load(workdir: str | os.PathLike[str], model: Any = None) -> Any:
-    """The model in a run's workdir, at its latest checkpoint, or in a weights-only export.
-
-    It is a pytree that can be called, jitted and differentiated:
+    """Open a saved model as a predictor, which can be called, jitted and differentiated:
 
         predict(x [..., k, d], y [..., k], x_query [..., q, d], mask=None) -> [..., q]
 
-    A model of moments is `estimate(x [..., k, d], mask=None) -> [..., 2 d]` instead. No code is run
-    from the files, so an architecture of your own must be handed over as `model`.
+    A model of moments is `estimate(x [..., k, d], mask=None) -> [..., 2 d]` instead.
+
+    Args:
+        workdir: A run's folder, whose latest checkpoint is read, or a weights-only export.
+        model: Your own architecture, if the run has one. No code is run from the files.
     """
     return read_snapshot(Path(workdir), model).predictor()
 
@@ -34,8 +35,8 @@ def read_snapshot(folder: Path, own: Any = None) -> Snapshot:
         return read_latest(folder, own)
     if exports.is_export(folder):
         return exports.read(folder, own)
-    found = "holds neither checkpoints nor an export" if folder.exists() else "does not exist"
-    raise UsageError(f"{folder} {found}")
+    fault = "holds neither checkpoints nor an export" if folder.exists() else "does not exist"
+    raise UsageError(f"{folder} {fault}")
 
 
 def parent_name(settings: Settings) -> str:
