@@ -28,6 +28,7 @@ PARTS = (
     "lifted",
     "scaling",
     "regressor",
+    "units",
 )
 PEER_PACKAGES = {
     "quality": ("torch", "transformers"),

@@ -105,8 +105,10 @@ def config(name: str, changes: Mapping[str, Any]) -> ConfigDict:
 def study(name: str, preset: str, changes: Mapping[str, Any], **own: Any) -> ConfigDict:
     """The fields that a study's models share, and under `study` its `own`.
 
-    `study.seeds` counts the training seeds, and `study.baselines` replaces the usual rivals.
+    `study.seeds` counts the training seeds, and `study.baselines` replaces the usual rivals. With
+    `study.bare` the networks get their prompts as they are, so that the study sees how they fail.
     """
     whole = config(f"{name}_{preset}", changes)
-    whole.study = ConfigDict({"name": name, "preset": preset, "seeds": 1, "baselines": ""} | own)
+    usual = {"name": name, "preset": preset, "seeds": 1, "baselines": "", "bare": True}
+    whole.study = ConfigDict(usual | own)
     return whole

@@ -123,11 +123,11 @@ def test_every_architecture_trains_from_python_and_loads_with_its_hidden_states(
 
 def test_a_runs_identity_covers_its_priors_constants_but_not_a_new_outlier_kind(tiny, monkeypatch):
     trainer = dataclasses.replace(build.trainer(tiny), problem=Problem(Linear(2), Mixed(0.3), 8))
-    before = TrainingData.of(trainer)
+    before = TrainingData.of(trainer, tiny)
     monkeypatch.setitem(outliers.OUTLIERS, "new", outliers.OUTLIERS["gross"])
-    assert not TrainingData.of(trainer).differs(before)
+    assert not TrainingData.of(trainer, tiny).differs(before)
     monkeypatch.setattr(outliers, "LEVERAGE_DISTANCE", 4.2)
-    assert TrainingData.of(trainer).differs(before)
+    assert TrainingData.of(trainer, tiny).differs(before)
 
 
 @pytest.mark.parametrize(

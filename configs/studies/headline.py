@@ -28,4 +28,4 @@ OWN: dict[str, presets.Changes] = {
 def get_config(preset: str = "equivariant") -> ConfigDict:
     own = {"problems": ("tv", "w", "tvw", "labels"), "seeds": 3, "one_seed": (), "beside": ""}
     own |= {"rivals": {}, "costly_tasks": {}} | OWN.get(preset, {})
-    return base.study("headline", preset, presets.find(preset) | PROTOCOL, **own)
+    return base.study("headline", preset, presets.find(preset) | PROTOCOL, bare=False, **own)

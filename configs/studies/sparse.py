@@ -27,4 +27,4 @@ BUDGETS: dict[str, presets.Changes] = {
 def get_config(preset: str = "equivariant") -> ConfigDict:
     fields = presets.find(preset, task="sparse") | BUDGETS.get(preset, {})
     kinds = ("tv",) if preset == "equivariant" else ("tv", "w", "tvw")
-    return base.study("sparse", preset, fields, seeds=2, kinds=kinds)
+    return base.study("sparse", preset, fields, seeds=2, kinds=kinds, bare=False)

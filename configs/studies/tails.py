@@ -19,4 +19,5 @@ def get_config(preset: str = "equivariant") -> ConfigDict:
         presets.find(preset) | PROTOCOL,
         problems=("tv", "w", "tvw", "labels"),
         baselines="zero",
+        bare=False,
     )

@@ -59,6 +59,14 @@ def as_count(name: str, value: Any, least: int) -> int:
     raise UsageError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
+def shaped(source: str, values: Any, shape: tuple[int, ...]) -> Array:
+    """What `source` returned for some queries. Any other shape would be broadcast to nonsense."""
+    if (values := jnp.asarray(values)).shape != shape:
+        wrong = f"the shape {shape}, not {values.shape}"
+        raise UsageError(f"{source} must give one value a query: here {wrong}")
+    return values
+
+
 def is_pytree(function: Predictor) -> bool:
     return not jax.tree_util.all_leaves([function])
 
@@ -84,6 +92,7 @@ def as_predictor(function: Predictor) -> Predictor:
             return function(x, y, x_query, **kw)
         x, y, count = kept_first(x, y, mask)
         by_length = [function(x[:k], y[:k], x_query, **kw) for k in range(1, len(y) + 1)]
+        by_length = [shaped("a predictor", answers, x_query.shape[:1]) for answers in by_length]
         return jnp.stack([jnp.zeros(len(x_query)), *by_length])[count]
 
     return Partial(predict)

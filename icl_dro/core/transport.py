@@ -125,7 +125,7 @@ def _cheapest_plan(
         options={"dual_feasibility_tolerance": 1e-10},
     )
     if not solution.success:
-        raise RuntimeError(f"transport between {n} and {m} points failed: {found.message}")
+        raise RuntimeError(f"transport between {n} and {m} points failed: {solution.message}")
     plan = solution.x.round().reshape(n, m) / (n * m)
     return plan.nonzero(), plan[plan.nonzero()]
 

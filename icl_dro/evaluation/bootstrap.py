@@ -9,6 +9,7 @@ from jaxtyping import Float
 
 RESAMPLES = 1000
 LEVEL = 0.9
+LARGEST_RATIO = 1e6
 
 
 class Tally:
@@ -41,8 +42,11 @@ class Tally:
         return self._quotient(name, less, self._counts[:, None])
 
     def ratio(self, name: str, over: str) -> dict[str, Any]:
-        """One method's mean error over another's, with its band."""
-        return self._quotient(name, 0, np.maximum(self._over_seeds(over), 1e-300))
+        """One method's mean error over another's, with its band. NaN unless both are positive."""
+        above, below = self._over_seeds(name)[0], self._over_seeds(over)
+        # A resample that is not positive stands for a ratio too large to state.
+        least = np.where((above >= 0) & (below[0] > 0), below[0] / LARGEST_RATIO, np.nan)
+        return self._quotient(name, 0, np.maximum(below, least[None]))
 
     def _over_seeds(self, name: str) -> np.ndarray:
         """Each resample moves the mean by a Student's t draw times its standard error over seeds.

@@ -165,4 +165,5 @@ def _record(group: list[Method], errors: np.ndarray) -> dict[str, Any]:
         # An oracle is shown fewer rows than the longest context has.
         needed = slice(0 if method.oracle else -1, None)
         return record | {"settings": {n: v[needed].tolist() for n, v in method.settings.items()}}
-    return record | {"weights": [getattr(m.predictor, "digest", "") for m in group]}
+    bare = getattr(method.predictor, "ranges", None) is None
+    return record | {"weights": [getattr(m.predictor, "digest", "") for m in group], "bare": bare}

@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, Int
 from icl_dro.core import devices
 from icl_dro.core.episode import Episode, lesson_of
 from icl_dro.core.keys import Stream
-from icl_dro.core.predictor import Predictor, at_radii
+from icl_dro.core.predictor import Predictor, at_radii, clear_masked, shaped
 from icl_dro.problem import Problem
 
 TASKS_PER_CPU_DEVICE = 64
@@ -77,8 +77,11 @@ class Scorer:
 
         def at_length(k: Array) -> Array:
             rows, mask = position if pooled else k[None], (shown & (position < k))[:-1]
-            predictions = task.answer(predictor, x[:-1], y[:-1], x[rows], mask)
-            return metric(predictions, episode.target[rows]).astype(float).mean(where=rows >= k)
+            # A method that ignores its mask must not find the query's own label in a masked row.
+            context, target = clear_masked(x[:-1], y[:-1], mask)[:2], episode.target[rows]
+            predictions = task.answer(predictor, *context, x[rows], mask)
+            errors = metric(shaped("a predictor", predictions, task.blank(target).shape), target)
+            return shaped("a metric", errors, rows.shape).astype(float).mean(where=rows >= k)
 
         one_pass = getattr(getattr(predictor, "model", None), "causal", False)
         if one_pass and not (pooled or (oracle and task.labelled)):

@@ -20,7 +20,7 @@ def figure(results: Mapping[str, Any], style: Styles) -> Figure:
     panels = results.get("panels") or [{**results, "title": ""}]
     grid = _grid(panels)
     rows, columns = len(grid), len(grid[0])
-    with_ratios = len(panels) == columns and all(panel.get("best_baseline") for panel in panels)
+    with_ratios = len(panels) == columns and all(map(_has_ratio, panels))
     width, height = (4.9, 3.7) if columns == 1 else (3.1 + 0.6 * (columns == 2), 2.8)
     heights = [height] * rows + [1.9] * with_ratios
     fig = Figure(figsize=(2.5 + width * columns, 0.4 + sum(heights)), layout="constrained")
@@ -40,6 +40,11 @@ def figure(results: Mapping[str, Any], style: Styles) -> Figure:
     if with_ratios:
         _ratios(all_axes[-1], all_axes[-2], panels, style)
     return fig
+
+
+def _has_ratio(panel: Mapping[str, Any]) -> bool:
+    best = panel.get("best_baseline")
+    return bool(best and np.isfinite(next(iter(panel["ratios"].values()))[best]["mean"][-1]))
 
 
 def _grid(panels: Sequence[Mapping[str, Any]]) -> list[list[Mapping[str, Any]]]:
@@ -90,8 +95,12 @@ def _plot(axes: Axes, panel: Mapping[str, Any], style: Styles) -> None:
 
 
 def _scale(axes: Axes, named: Sequence[tuple[str, Mapping[str, Any]]]) -> float:
-    """Set the vertical axis, and return its top."""
+    """Set the vertical axis, and return its top. It stays linear for a metric that is negative."""
+    named = [(name, curve) for name, curve in named if np.isfinite(curve["high"]).all()]
     curves = [curve for _, curve in named]
+    means = np.concatenate([[], *(curve["mean"] for curve in curves)])
+    if not means.any() or means.min() < 0:
+        return np.inf
     top = 1.2 * max(np.nanmax(curve["high"]) for curve in curves)
     # Least squares has no finite mean error near k = d, and would flatten the other curves. So the
     # axis ends a little above the error of knowing nothing.

@@ -5,6 +5,7 @@ texts are filled in from the panel's own values and from those of the whole. The
 with the results, so a file can always be drawn again as it was.
 """
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -38,5 +39,7 @@ def _standing(panel: Mapping[str, Any]) -> str:
         return ""
     ratio = next(iter(panel["ratios"].values()))[best]
     mean, low, high = (ratio[part][-1] for part in ("mean", "low", "high"))
+    if math.isnan(mean):
+        return ""
     name = label if (label := style(best).label)[-1].isupper() else label.lower()
     return f"Ratio to {name}: {mean:.3f} ({low:.3f}, {high:.3f})"

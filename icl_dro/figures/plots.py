@@ -57,7 +57,7 @@ def _lines(axes: Axes, panel: Panel, style: Styles, shade_seeds: bool) -> None:
     if "linear_within" in panel:
         axes.set_yscale("symlog", linthresh=panel["linear_within"], linscale=0.5)
         axes.yaxis.set_major_formatter("{x:g}")
-    for which in panel.get("log", ""):
+    for which in _log_axes(panel):
         _logarithmic(axes, which)
     if "ylim" in panel:
         axes.set_ylim(panel["ylim"])
@@ -82,8 +82,14 @@ def _dots(axes: Axes, panel: Panel, style: Styles) -> None:
     labels = [style(name).label for name in panel["curves"]]
     axes.set_yticks(range(len(labels)), labels, fontsize=7.5)
     axes.set(xlabel=panel["ylabel"], ylim=(len(labels) - 0.5, -0.5))
-    if "y" in panel.get("log", ""):
+    if "y" in _log_axes(panel):
         _logarithmic(axes, "x", crowded=True)
+
+
+def _log_axes(panel: Panel) -> str:
+    """Values that are mostly negative, as minus a reward is, keep a linear axis."""
+    means = np.concatenate([curve["mean"] for curve in panel["curves"].values()])
+    return panel.get("log", "").replace("y", "" if np.median(means) < 0 else "y")
 
 
 def _logarithmic(axes: Axes, which: str, crowded: bool = False) -> None:

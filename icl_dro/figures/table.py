@@ -19,12 +19,13 @@ def summary(panel: Mapping[str, Any]) -> str:
         if "tasks" not in curve:
             lines.append(f"{name:{width}}  {curve['mean'][-1]:.4f}")
             continue
-        error = f"{curve['mean'][-1]:.4f} ({curve['low'][-1]:.4f} to {curve['high'][-1]:.4f})"
+        error = "{} ({} to {})".format(*(_number(curve[p][-1]) for p in ("mean", "low", "high")))
         parts = "".join(
-            f"  {curve.get(kind, {'mean': [math.nan]})['mean'][-1]:16.4f}" for kind in kinds
+            f"  {_number(curve.get(kind, {'mean': [math.nan]})['mean'][-1]):>16}" for kind in kinds
         )
         standing = verdict(differences[name]) if name in differences else ""
-        standing += f", at {ratios[name]['mean'][-1]:.3f} times it" if name in ratios else ""
+        if name in ratios and math.isfinite(ratio := ratios[name]["mean"][-1]):
+            standing += f", at {_number(ratio, 3)} times it"
         lines.append(f"{name:{width}}  {error:28}{parts}  {curve['tasks']:7,}  {standing}".rstrip())
     return "\n".join(lines)
 
@@ -36,6 +37,10 @@ def study_summary(results: Mapping[str, Any]) -> str:
             body = summary(panel) if "differences" in panel else _last_values(panel)
             parts.append(f"\n{panel['title'] or panel['xlabel']}\n{body}\n")
     return "".join(parts).rstrip()
+
+
+def _number(value: float, digits: int = 4) -> str:
+    return f"{value:.{digits}f}" if abs(value) < 1e6 else f"{value:.3g}"
 
 
 def _last_values(panel: Mapping[str, Any]) -> str:
@@ -50,4 +55,6 @@ def _last_values(panel: Mapping[str, Any]) -> str:
 def verdict(difference: Mapping[str, Any]) -> str:
     """From the band of the paired difference: a tie is one that includes zero."""
     low, high = difference["low"][-1], difference["high"][-1]
+    if math.isnan(low + high):
+        return "not comparable"
     return "better" if high < 0 else "worse" if low > 0 else "tied"

@@ -49,7 +49,10 @@ class Architecture:
     """What a run's results call it."""
     limits: ClassVar[tuple[str, ...]] = ("dim", "rows")
     """The sizes in which a prompt may not exceed the training problem."""
+    most_rows: ClassVar[int] = 16_384
+    """Where "rows" is no limit. Memory grows with the square of the rows, to some 4 GB at this."""
     standardises: ClassVar[bool] = False
+    """If so, it needs no preparation of its prompts."""
     takes_radii: ClassVar[bool] = False
     """If so, it finds epsilon and rho among its weights, under `RADII`."""
     examples_per_cpu_pass: ClassVar[int] = 2**31
@@ -107,6 +110,16 @@ class Architecture:
 
     def predict(self, params: Params, x: Inputs, y: Labels, x_query: Queries, mask: Mask) -> Array:
         return self.outputs(params, x, y, x_query, mask)[0]
+
+    def in_units(self, params: Params, x_factors: Array, y_factor: Array) -> Params:
+        """The weights for a prompt that has been multiplied by these factors."""
+        return params
+
+    def for_the_caller(
+        self, shown: dict[str, Array], left_out: Mask, answer_factors: Array
+    ) -> dict[str, Array]:
+        """What `inspect` shows of a prepared prompt, in the terms of the prompt as it was given."""
+        return shown
 
     def learn(
         self, params: Params, lesson: Lesson, key: PRNGKeyArray

@@ -21,6 +21,7 @@ class FlaxModule(Architecture):
 
     module: nn.Module
     limits: ClassVar = ()
+    most_rows = 2**31
     method = "model"
 
     @property

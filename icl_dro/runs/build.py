@@ -144,19 +144,19 @@ def idle_fields(settings: Settings) -> list[str]:
 def _made(group: str, kind: Any, fields: Any, **given: Any) -> Any:
     """A class takes the group's fields that it has parameters for, and then the `options`."""
     taken = inspect.signature(kind).parameters.keys() - {"name", "parent"}
-    options = _options(f"{group}.options", fields.options)
-    if unknown := options.keys() - taken:
+    further = options(f"{group}.options", fields.options)
+    if unknown := further.keys() - taken:
         raise UsageError(
             f"{group}.options sets {min(unknown)}, which {kind.__name__} does not take"
         )
     arguments = {name: value for name, value in (vars(fields) | given).items() if name in taken}
     try:
-        return kind(**(arguments | options))
+        return kind(**(arguments | further))
     except TypeError as error:
         raise UsageError(f"{group}.name and {group}.options do not fit: {error}") from error
 
 
-def _options(field: str, text: str) -> dict[str, Any]:
+def options(field: str, text: str) -> dict[str, Any]:
     try:
         call: Any = ast.parse(f"f({text})", mode="eval").body
         if call.args:

@@ -1,11 +1,13 @@
 """The reverse of `build`: the fields of a config that says what a library user's objects are."""
 
+import contextlib
 from typing import Any
 
+from icl_dro.core.errors import UsageError
 from icl_dro.models.flax_module import FlaxModule
 from icl_dro.perturbations import Perturbation, TotalVariation, Wasserstein
 from icl_dro.problem import Problem
-from icl_dro.runs import names
+from icl_dro.runs import build, names
 from icl_dro.runs.settings import Settings
 
 _NOT_OPTIONS = ("inputs", "dim", "rows", "labelled", "bfloat16", "name", "parent")
@@ -39,3 +41,13 @@ def described(problem: Problem, model: Any, usual_settings: Settings) -> dict[st
     if type(perturbation) in (Perturbation, TotalVariation, Wasserstein):
         del fields["perturbation.name"]
     return fields
+
+
+def model_fields(settings: Settings, own: Any) -> dict[str, Any]:
+    """What a saved config says of those fields of a user's architecture that are plain values."""
+    stated = {name: value for name, value in vars(settings.model).items() if name != "name"}
+    with contextlib.suppress(UsageError):
+        stated |= build.options("model.options", settings.model.options)
+    plain = {n: v for n, v in vars(own).items() if isinstance(v, int | float | str | tuple)}
+    kinds = {n: int | float if isinstance(v, int | float) else type(v) for n, v in plain.items()}
+    return {n: v for n, v in stated.items() if n in plain and isinstance(v, kinds[n])}

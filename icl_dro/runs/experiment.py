@@ -19,7 +19,7 @@ from icl_dro.runs.identity import contrast, identity, labels
 from icl_dro.runs.settings import Settings
 from icl_dro.runs.store import exports
 from icl_dro.runs.store import workdir as layout
-from icl_dro.runs.store.loading import read_snapshot
+from icl_dro.runs.store.loading import read_as_trained, read_snapshot
 from icl_dro.runs.store.snapshot import Snapshot
 from icl_dro.runs.training import Run
 from icl_dro.runs.verification import with_problem
@@ -46,7 +46,7 @@ def run(
         say(f"{job.asked.caption}; {problem.title}; in {workdir}")
         model = job.train(journal, carry_on=earlier, **options)
         model = exports.in_half_precision(model) if half_precision else model
-        folder = export or workdir / layout.EXPORT
+        exports.check_destination(folder := export or workdir / layout.EXPORT, job.asked)
         if not (written := devices.is_main() and exports.write(folder, model)):
             say(f"{folder} holds weights with more training, which are kept.")
         results = _report(settings, problem, [model], workdir, origin, started)
@@ -101,7 +101,7 @@ def compare_and_write(
 def _read(folders: Sequence[Path], own: Any) -> list[Snapshot]:
     if len({folder.resolve() for folder in folders}) < len(folders):
         raise UsageError("a folder is listed twice")
-    return [read_snapshot(folder, own) for folder in folders]
+    return [read_as_trained(folder, own) for folder in folders]
 
 
 def _pooled(saved: Sequence[Snapshot], problem: Problem) -> dict[str, list[Any]]:

@@ -29,7 +29,7 @@ def contrast(saved: Snapshot, asked: Snapshot) -> str:
         if value != there[name]
     ]
     if not changed and saved.data.differs(asked.data):
-        return "the fields are the same, but the code or constants that make its data have changed"
+        return "the fields are the same, but the code of its data, model or optimiser has changed"
     return "; ".join(changed[:3]) + (f"; and {len(changed) - 3} more" if changed[3:] else "")
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import math
 import os
 import time
@@ -79,7 +80,7 @@ def train(
     }
     settings = usual.updated(described(problem, sized, usual) | changes | {"seed": seed})
     trainer = Trainer(problem, sized, settings.train, settings.curriculum, own_optimizer=own)
-    run = Run(trainer, Snapshot(settings, TrainingData.of(trainer), own=sized), callback)
+    run = Run(trainer, Snapshot(settings, TrainingData.of(trainer, settings), own=sized), callback)
     if workdir is None:
         params = first_weights(run.asked, read_parent(run.asked, layout.RUNS))
         loop = run.loop(trainer.initial_state(seed, params), Progress(), Journal())
@@ -104,15 +105,22 @@ class Run:
         trainer = build.trainer(settings)
         devices.share(settings.train.batch_size)
         return cls(
-            trainer, Snapshot(settings, TrainingData.of(trainer), own=build.own_model(settings))
+            trainer,
+            Snapshot(settings, TrainingData.of(trainer, settings), own=build.own_model(settings)),
         )
+
+    @functools.cached_property
+    def untrained(self) -> Snapshot:
+        """`asked`, with all that its checkpoints and exports record of the data."""
+        data = self.asked.data.with_ranges(self.trainer, self.asked.settings)
+        return dataclasses.replace(self.asked, data=data)
 
     @contextlib.contextmanager
     def opened(
         self, workdir: Path, baselines: Mapping[str, Baseline] | None = None
     ) -> Iterator[FileJournal]:
         with layout.claimed(workdir, self.asked):
-            journal = FileJournal(workdir, self.asked, self.trainer.problem, baselines or {})
+            journal = FileJournal(workdir, self.untrained, self.trainer.problem, baselines or {})
             with contextlib.closing(journal):
                 yield journal
 
@@ -140,6 +148,14 @@ class Run:
             state = self.trainer.initial_state(seed, first_weights(self.asked, parent))
         else:
             state, progress = journal.checkpoints.restore(self.trainer.initial_state(seed))
+            # The parent may be gone by now, which is no reason to stop.
+            with contextlib.suppress(UsageError):
+                parent = parent or read_parent(self.asked, journal.workdir.parent)
+            if parent and progress.started_from not in ("", parent.digest):
+                changed = "started from other weights than train.start_from now names"
+                raise UsageError(
+                    f"the run in {journal.workdir} {changed}; choose another --workdir"
+                )
         journal.open(progress.step)
         loop = self.loop(state, progress, journal)
         if progress.step < self.trainer.recipe.steps:
@@ -151,7 +167,7 @@ class Run:
                     received, deadline, journal.workdir / layout.TENSORBOARD if profile else None
                 )
         params = jax.device_get(loop.state.params)
-        return dataclasses.replace(self.asked, params=params, progress=loop.progress)
+        return dataclasses.replace(self.untrained, params=params, progress=loop.progress)
 
     def loop(self, state: State, progress: Progress, journal: Journal) -> Loop:
         loop = Loop(self.trainer, self.asked.settings.seed, state, progress, journal)
@@ -162,4 +178,4 @@ class Run:
         return loop
 
     def predictor(self, params: Params) -> Any:
-        return dataclasses.replace(self.asked, params=params).predictor()
+        return dataclasses.replace(self.untrained, params=params).predictor()

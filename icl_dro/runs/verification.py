@@ -104,5 +104,5 @@ def _methods(
         return [with_settings(problem.baselines(name)[name], table)]
     if not all(digest and digest in models for digest in record["weights"]):
         raise UsageError(f"no export holds the weights of {name}")
-    predictors = [exports.read(models[digest]).predictor() for digest in record["weights"]]
-    return [Method(predictor, record["oracle"]) for predictor in predictors]
+    saved = [exports.read(models[digest]) for digest in record["weights"]]
+    return [Method(each.predictor(record["bare"]), record["oracle"]) for each in saved]

@@ -20,8 +20,8 @@ def plan(study: Study) -> Plan:
 
 def measure(bench: Bench) -> dict[str, Any]:
     protocol, panels = bench.base.eval, []
-    for model in bench.models.values():
+    for name, model in bench.models.items():
         problem, tasks = build.problem(model.settings), min(protocol.tasks, protocol.costly_tasks)
-        scores = detection(model.predictor(), problem, tasks, protocol.seed)
+        scores = detection(bench.predictor(name), problem, tasks, protocol.seed)
         panels.append({"title": f"{problem.title}\n{model.caption}", **scores})
     return {"panels": panels}

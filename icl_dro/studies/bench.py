@@ -27,7 +27,7 @@ class Bench:
         self.checks: list[dict[str, Any]] = []
 
     def predictor(self, name: str) -> Any:
-        return self.models[name].predictor()
+        return self.models[name].predictor(bare=self.own.bare)
 
     def pooled(self, *names: str) -> dict[str, list[Any]]:
         """The predictors of every seed of the named models, or of all the models."""

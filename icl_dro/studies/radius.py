@@ -25,7 +25,9 @@ def measure(bench: Bench) -> dict[str, Any]:
     panels = []
     for label, kind in itertools.product(STRENGTHS, bench.own.kinds):
         matched = bench.models[f"{label}_{kind}"]
-        models = bench.pooled(f"model_{kind}") | {"model_matched": matched.predictor()}
+        models = bench.pooled(f"model_{kind}") | {
+            "model_matched": bench.predictor(f"{label}_{kind}")
+        }
         panel = bench.panel(matched.settings, models, bench.robust_baselines(matched.settings))
         panels.append(panel | {"strength": label.capitalize()})
     return {"panels": panels}

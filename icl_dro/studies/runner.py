@@ -19,7 +19,6 @@ from icl_dro.figures import table
 from icl_dro.figures.layout import laid_out
 from icl_dro.runs import build, library, stock
 from icl_dro.runs.settings import Settings
-from icl_dro.runs.store import checkpoints
 from icl_dro.runs.store import workdir as layout
 from icl_dro.runs.store.snapshot import Snapshot
 from icl_dro.studies import module_of
@@ -41,6 +40,8 @@ def run(config: ConfigDict, runs: Path) -> None:
     plan, started, origin = planned(study), time.monotonic(), provenance()
     devices.share(study.base.train.batch_size)
     formats.check_writable(RESULTS / name)
+    if (path := RESULTS / name / f"{study.label}.json").exists():
+        formats.read("results", path)  # A file of the user's own is not replaced.
     scratch = runs / "studies" / name / study.label
     with layout.claimed(scratch, layout.without_data(study.base), purpose=f"the {name} study"):
         _announce(f"The {name} study ({study.label})", plan.values(), runs)
@@ -60,7 +61,6 @@ def run(config: ConfigDict, runs: Path) -> None:
             **origin,
         }
         if devices.is_main():
-            path = RESULTS / name / f"{study.label}.json"
             formats.write("results", path, results)
             draw(saved := formats.read("results", path), path.with_suffix(".png"))
             shutil.rmtree(scratch / "parts", ignore_errors=True)
@@ -99,7 +99,7 @@ def _announce(study: str, plan: Collection[Settings], runs: Path) -> None:
     for settings in needed:
         exported = library.find_export(settings)
         folder = exported or library.find_workdir(settings, runs)
-        steps = 0 if exported else settings.train.steps - checkpoints.latest_step(folder)
+        steps = 0 if exported else settings.train.steps - layout.latest_step(folder)
         seconds = COMPILE_SECONDS + steps * _seconds_per_step(settings) if steps else 0
         total += seconds
         say(f"  {folder}: " + (f"train {steps:,} steps, {_about(seconds)}" if steps else "reuse"))

@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from icl_dro import baselines
 from icl_dro.baselines import Baseline
 from icl_dro.core.episode import Stage, Task
-from icl_dro.core.predictor import Inputs, Labels, Loss, Mask, Predictor, Queries
+from icl_dro.core.predictor import Inputs, Labels, Loss, Mask, Predictor, Queries, shaped
 from icl_dro.core.rules import POSITIVE, require, whole
 
 MOST_DIMENSIONS = 2048
@@ -32,6 +32,8 @@ class TaskClass:
     title: ClassVar[str] = ""
     metric_title: ClassVar[str] = "Squared error / d"
     labelled: ClassVar[bool] = True
+    y_has_units: ClassVar[bool] = True
+    """Whether multiplying the labels multiplies the right predictions by the same factor."""
     kernel: ClassVar[str] = "rbf"
     """The kernel that solver attention takes, unless it is told another."""
     paper_baselines: ClassVar[tuple[str, ...]] = ("ols", "ridge", "nearest_neighbours")
@@ -53,7 +55,7 @@ class TaskClass:
 
     def risk(self, loss: Loss, prediction: Array, target: Array) -> Float[Array, ""]:
         """What training lowers on one task's separate queries."""
-        return loss(prediction, target).mean()
+        return shaped("a loss", loss(prediction, target), target.shape[:1]).mean()
 
     def recorded(self, y: Labels) -> Labels:
         """Perturbed labels as values that this class's labels can take."""

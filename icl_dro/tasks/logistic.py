@@ -53,6 +53,7 @@ class Logistic(TaskClass):
     inputs: InputLaw = dataclasses.field(default_factory=Correlated)
     sharpness: float = 3.0
 
+    y_has_units = False
     title = "Logistic classification"
     metric_title = "Log loss"
     kernel = "linear"

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from icl_dro.core.episode import Episode, drawn_length, lesson_of
+from icl_dro.core.predictor import shaped
 from icl_dro.models.architecture import Architecture, Params
 from icl_dro.models.trained import bind
 from icl_dro.problem import Problem
@@ -24,7 +25,8 @@ def episode_loss(
 
     def errors_of(predictions: Array) -> Array:
         predictions = perturbation.scored(predictions, episode.target, episode.replaced)
-        return problem.loss(problem.task.reached(predictions, episode.dims), episode.target)
+        losses = problem.loss(problem.task.reached(predictions, episode.dims), episode.target)
+        return shaped("a loss", losses, episode.y.shape)
 
     if not recipe.queries:
         loss, error = model.learn_rows(params, episode, errors_of, recipe, key)

@@ -158,17 +158,6 @@ def test_a_masked_array_is_refused():
         random_model("plain")(X[:7], np.ma.masked_where(MASK, Y[:7]), QUERIES)
 
 
-@pytest.mark.parametrize(
-    ("x", "y", "named"), [(X, 1e3 * Y, "y"), (X, Y / 1e3, "y"), (X * [1, 500, 1], Y, "x")]
-)
-def test_data_far_off_the_trained_scale_is_warned_of_but_an_outlier_is_not(x, y, named, recwarn):
-    predict = dataclasses.replace(random_model("plain"), scales=(1.0, 1.0))
-    predict(X[:7], np.r_[Y[:6], 1e6], QUERIES)
-    assert not recwarn.list
-    with pytest.warns(UserWarning, match=f"{named} is on .* the scale"):
-        predict(x[:7], y[:7], QUERIES)
-
-
 def test_float32_products_ask_for_full_precision(predict):
     with jax.default_matmul_precision(None):
         lines = jax.jit(predict).lower(X[:7], Y[:7], QUERIES).as_text().splitlines()

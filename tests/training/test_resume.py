@@ -11,9 +11,10 @@ import numpy as np
 import pytest
 
 from icl_dro.core.errors import DivergedError, StoppedError
-from icl_dro.runs.store import checkpoints, exports
+from icl_dro.runs.store import exports
 from icl_dro.runs.store.journal import FileJournal
 from icl_dro.runs.store.loading import read_snapshot
+from icl_dro.runs.store.workdir import latest_step
 
 
 def wait_for(condition, process):
@@ -25,8 +26,8 @@ def wait_for(condition, process):
 
 
 def wait_for_a_new_checkpoint(workdir, process):
-    before = checkpoints.latest_step(workdir)
-    wait_for(lambda: checkpoints.latest_step(workdir) > before, process)
+    before = latest_step(workdir)
+    wait_for(lambda: latest_step(workdir) > before, process)
 
 
 def assert_same_weights(first, second, tolerance=0.0):
@@ -43,13 +44,13 @@ def test_a_run_killed_in_every_way_ends_as_an_unbroken_one(command, finished_run
         wait_for_a_new_checkpoint(tmp_path, process)
         os.kill(process.pid, number)
         _, err = command.finish(process, status=128 + number)
-        assert f"saved at step {checkpoints.latest_step(tmp_path)};" in err
+        assert f"saved at step {latest_step(tmp_path)};" in err
 
     process = command.start(*flags)
     wait_for(lambda: list(tmp_path.glob("checkpoints/*tmp*/params*")), process)
     process.kill()
     command.finish(process, status=-signal.SIGKILL)
-    assert checkpoints.latest_step(tmp_path) < 600
+    assert latest_step(tmp_path) < 600
 
     command.run(*flags)
     assert_same_weights(tmp_path, finished_run)
@@ -118,7 +119,7 @@ def test_devices_and_processes_give_the_same_weights(command, tmp_path):
     for process in reversed(processes):
         process.kill()
         process.join()
-    saved = checkpoints.latest_step(tmp_path / "pair")
+    saved = latest_step(tmp_path / "pair")
     assert 0 < saved < 150
     shutil.copytree(tmp_path / "pair", tmp_path / "handed_over")
 
@@ -128,7 +129,7 @@ def test_devices_and_processes_give_the_same_weights(command, tmp_path):
     processes[1].terminate()
     for process in processes:
         command.finish(process, status=128 + signal.SIGTERM)
-    assert saved < checkpoints.latest_step(tmp_path / "pair") < 150
+    assert saved < latest_step(tmp_path / "pair") < 150
 
     (out, _), (silence, _) = (command.finish(process) for process in pair())
     assert "transformer" in out

@@ -1,4 +1,4 @@
-"""Solver attention that is told the attacker's radii, as a tuned baseline is."""
+"""Solver attention that is given the attacker's radii, as a tuned baseline is."""
 
 import functools
 from typing import Any
@@ -19,6 +19,8 @@ from icl_dro.models.solver.model import Solver
 from icl_dro.models.solver.network import State, network
 
 Radii = Float[Array, " 2"]
+MOST_RHO = 2.0
+"""The largest that the stock configs train for."""
 
 
 class Minimax(Solver):
@@ -33,6 +35,12 @@ class Minimax(Solver):
 
     def prepared(self, blocks: Blocks, radii: Radii, context: Context, state: State) -> State:
         return _with_radii(blocks, _features(radii, context), state)
+
+    def in_units(self, params: Params, x_factors: Array, y_factor: Array) -> Params:
+        """rho is a distance, so it grows with the largest of the factors."""
+        epsilon, rho = jnp.asarray(params[RADII])
+        rho = jnp.minimum(rho * jnp.maximum(x_factors.max(), y_factor), jnp.maximum(rho, MOST_RHO))
+        return params | {RADII: jnp.stack([epsilon, rho])}
 
     def learn(
         self, params: Params, lesson: Lesson, key: PRNGKeyArray

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from icl_dro.core.blocks import Blocks
 from icl_dro.core.episode import Lesson
+from icl_dro.core.predictor import Mask
 from icl_dro.core.rules import one_of, require
 from icl_dro.models.architecture import Architecture, Params
 from icl_dro.models.solver.kernels import KERNELS
@@ -77,6 +78,13 @@ class Solver(Architecture):
         logits = jnp.where(mask, shown["corruption_logit"][: len(y)], -jnp.inf)
         by_row = {"corruption_logit": logits, "corruption_probability": jax.nn.sigmoid(logits)}
         return prediction, shown | by_row | {"hidden": shown["hidden"][:, : len(y)]}
+
+    def for_the_caller(
+        self, shown: dict[str, Array], left_out: Mask, answer_factors: Array
+    ) -> dict[str, Array]:
+        logits = jnp.where(left_out, jnp.inf, shown["corruption_logit"])
+        by_row = {"corruption_logit": logits, "corruption_probability": jax.nn.sigmoid(logits)}
+        return shown | by_row | {n: shown[n] * answer_factors for n in shown.keys() & {"spread"}}
 
     def learn(
         self, params: Params, lesson: Lesson, key: PRNGKeyArray

@@ -16,7 +16,7 @@ from icl_dro.core import devices, formats
 from icl_dro.core.errors import UsageError
 from icl_dro.runs.store.migrations import optimizer_of_version_2
 from icl_dro.runs.store.snapshot import Snapshot
-from icl_dro.runs.store.workdir import CHECKPOINTS
+from icl_dro.runs.store.workdir import CHECKPOINTS, latest_step
 from icl_dro.training.loop import Progress
 from icl_dro.training.step import State
 
@@ -42,9 +42,13 @@ class Checkpoints:
         trees = {"params": state.params, "optimizer": _numbered(state, run.progress.step)}
         items = {name: ocp.args.StandardSave(devices.as_global(t)) for name, t in trees.items()}
         about = ocp.args.JsonSave(formats.stamp("checkpoint", run.describe()))
-        self._manager.save(
-            run.progress.step, args=ocp.args.Composite(**items, about=about), force=True
-        )
+        step, contents = run.progress.step, ocp.args.Composite(**items, about=about)
+        try:
+            self._manager.save(step, args=contents, force=True)
+        except Exception as error:  # TensorStore's errors arrive as plain Exceptions.
+            cause = getattr(error, "strerror", None) or str(error).partition(" [")[0].split("\n")[0]
+            where = f"the checkpoint of step {step} to {self._directory}"
+            raise UsageError(f"cannot write {where}: {cause}; earlier ones are kept") from error
 
     def restore(self, like: State) -> tuple[State, Progress]:
         """The latest checkpoint, in the shapes of `like`."""
@@ -63,17 +67,9 @@ class Checkpoints:
         self._manager.close()
 
 
-def latest_step(workdir: Path) -> int:
-    """The step of the latest whole checkpoint, or 0."""
-    names = [folder.name for folder in workdir.glob(f"{CHECKPOINTS}/*")]
-    return max((int(name) for name in names if name.isdecimal()), default=0)
-
-
 def read_latest(workdir: Path, own: Any = None) -> Snapshot:
     """The latest weights. It changes nothing, so it is safe while the run goes on."""
-    if not (step := latest_step(workdir)):
-        raise UsageError(f"{workdir} holds no checkpoint yet")
-    folder = (workdir / CHECKPOINTS / str(step)).resolve()
+    folder = (workdir / CHECKPOINTS / str(latest_step(workdir))).resolve()
     saved = Snapshot.parse(formats.read("checkpoint", folder / ABOUT), own)
     like = jax.eval_shape(saved.model.init, jax.random.key(0))
     return dataclasses.replace(saved, params=_restore(folder / "params", like))

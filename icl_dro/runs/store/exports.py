@@ -18,14 +18,25 @@ from icl_dro.runs.store.snapshot import Snapshot
 MODELS = Path("results/models")
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.npz"
+RESULTS = "results.json"
+FIGURE = "figure.png"
 
 
 def check_destination(folder: Path, asked: Snapshot) -> None:
-    """An export may replace one of the same experiment, and nothing else."""
+    """An export may replace one of the same experiment, and no other file."""
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"cannot export to {folder}, which is not a folder")
-    if is_export(folder) and (changed := contrast(describe(folder), asked)):
-        raise UsageError(f"{folder} holds the export of a different experiment ({changed})")
+    ours = set()
+    if is_export(folder):
+        if changed := contrast(describe(folder), asked):
+            raise UsageError(f"{folder} holds the export of a different experiment ({changed})")
+        ours = {WEIGHTS} if digest_of(folder) else set()
+        with contextlib.suppress(UsageError):
+            results = formats.read("results", folder / RESULTS)
+            ours |= {RESULTS, FIGURE} if "model" in results else set()
+    for name in sorted({WEIGHTS, RESULTS, FIGURE} - ours):
+        if (folder / name).exists():
+            raise UsageError(f"an export would replace {folder / name}, which it did not write")
     formats.check_writable(folder)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 from matplotlib.image import imread
 from tensorboardX import SummaryWriter
@@ -67,11 +68,11 @@ class FileJournal(Journal):
         if self._writer:
             for name, value in values.items():
                 self._writer.add_scalar(name, value, step)
-            with (self.workdir / layout.METRICS).open("a") as file:
+            with formats.writing(path := self.workdir / layout.METRICS), path.open("a") as file:
                 file.write(json.dumps({"step": step, **values}) + "\n")
 
     def monitor(self, params: Params, progress: Progress) -> Progress:
-        method = Method(dataclasses.replace(self.run, params=params).predictor())
+        method = Method(dataclasses.replace(self.run, params=params).predictor(bare=True))
         tasks, lengths = self.protocol.measured_on(self.scorer.problem.rows, costly=False)
         batches = self.scorer.batches(self.protocol.seed, Stream.EVALUATION, tasks)
         errors = np.concatenate([self.scorer.errors(method, b, lengths) for b in batches]).mean(0)
@@ -80,7 +81,10 @@ class FileJournal(Journal):
         return dataclasses.replace(progress, history=(*progress.history, point))
 
     def save(self, state: State, progress: Progress) -> None:
-        self.checkpoints.save(state, dataclasses.replace(self.run, progress=progress))
+        saved = dataclasses.replace(
+            self.run, progress=progress, params=jax.device_get(state.params)
+        )
+        self.checkpoints.save(state, saved)
         self.latest = progress.step
 
     def carry_on(self) -> None:

@@ -4,13 +4,19 @@ import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from icl_dro.core.errors import UsageError
 from icl_dro.models.architecture import Params
 from icl_dro.runs import stock
+from icl_dro.runs.describe import model_fields
 from icl_dro.runs.settings import Settings
 from icl_dro.runs.store import exports
 from icl_dro.runs.store.snapshot import Snapshot
-from icl_dro.runs.store.workdir import CHECKPOINTS
+from icl_dro.runs.store.workdir import EXPORT, latest_step
+
+TOLERANCE = 0.002
+"""Of a model's answers on other hardware, as a share of the largest."""
 
 
 def load(workdir: str | os.PathLike[str], model: Any = None) -> Any:
@@ -24,18 +30,34 @@ def load(workdir: str | os.PathLike[str], model: Any = None) -> Any:
         workdir: A run's folder, whose latest checkpoint is read, or a weights-only export.
         model: Your own architecture, if the run has one. No code is run from the files.
     """
-    return read_snapshot(Path(workdir), model).predictor()
+    return read_as_trained(Path(workdir), model).predictor()
+
+
+def read_as_trained(folder: Path, own: Any) -> Snapshot:
+    """It refuses a user's architecture that is not the one that these weights were trained in."""
+    saved = read_snapshot(folder, own)
+    if saved.own is None:
+        return saved
+    trained_with = f"{folder} was trained with"
+    for name, value in model_fields(saved.settings, saved.own).items():
+        if (given := getattr(saved.own, name)) != value:
+            raise UsageError(f"{trained_with} {name}={value!r}, and this model has {given!r}")
+    if len(then := np.array(saved.answers)):
+        slack = TOLERANCE * np.nan_to_num(abs(then).max())
+        if not np.allclose(saved.fixed_answers(), then, 0, slack, equal_nan=True):
+            raise UsageError(f"{trained_with} other code: this model's answers have changed")
+    return saved
 
 
 def read_snapshot(folder: Path, own: Any = None) -> Snapshot:
-    if (folder / CHECKPOINTS).is_dir():
+    if latest_step(folder):
         # Orbax takes seconds to import, and exports do not need it.
         from icl_dro.runs.store.checkpoints import read_latest
 
         return read_latest(folder, own)
-    if exports.is_export(folder):
-        return exports.read(folder, own)
-    fault = "holds neither checkpoints nor an export" if folder.exists() else "does not exist"
+    for place in filter(exports.is_export, (folder, folder / EXPORT)):
+        return exports.read(place, own)
+    fault = "holds no checkpoint yet, and no export" if folder.exists() else "does not exist"
     raise UsageError(f"{folder} {fault}")
 
 

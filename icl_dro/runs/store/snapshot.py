@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 
+from icl_dro.core.errors import UsageError
 from icl_dro.models.architecture import Architecture, Params, digest
 from icl_dro.models.trained import bind
 from icl_dro.runs import build, names
@@ -23,25 +25,35 @@ class Snapshot:
     params: Params = dataclasses.field(default_factory=dict)
     own: Any = None
     """A user's architecture, which no file holds."""
+    answers: Any = ()
+    """What that architecture said to a fixed prompt when these weights were saved."""
 
     @classmethod
     def parse(cls, document: Mapping[str, Any], own: Any = None) -> "Snapshot":
         """The inverse of `describe`, without the weights."""
-        settings = stored_settings(document["config"])
-        data = (
-            TrainingData(**document["prior"])
-            if "prior" in document
-            else TrainingData.of_version_1(settings)
-        )
-        record = document.get("training", {})
-        fields: Any = {n: tuple(v) if isinstance(v, list) else v for n, v in record.items()}
-        built_in = settings.model.name in names.MODELS
-        return cls(settings, data, Progress(**fields), own=None if built_in else own)
+        try:
+            settings, record = stored_settings(document["config"]), document.get("training", {})
+            data = TrainingData.of_version_1(settings)
+            data = TrainingData(**document["prior"]) if "prior" in document else data
+            fields: Any = {n: tuple(v) if isinstance(v, list) else v for n, v in record.items()}
+            progress = Progress(**fields)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise UsageError(f"the description of this model is damaged: {error!r}") from error
+        own = None if settings.model.name in names.MODELS else own
+        return cls(settings, data, progress, own=own, answers=document.get("answers", ()))
 
     def describe(self) -> dict[str, Any]:
-        records = {"prior": vars(self.data), "training": vars(self.progress)}
-        weights = {"weights": self.digest} if self.params else {}
-        return {"config": self.settings.to_dict(), **records, **weights}
+        records: dict[str, Any] = {"prior": vars(self.data), "training": vars(self.progress)}
+        if self.params:
+            records["weights"] = self.digest
+        if self.params and self.settings.model.name not in names.MODELS:
+            records["answers"] = self.fixed_answers().tolist()
+        return {"config": self.settings.to_dict(), **records}
+
+    def fixed_answers(self) -> np.ndarray:
+        rng, task = np.random.default_rng(0), self.settings.task
+        x, y = rng.normal(size=(task.rows + 7, task.dim)), rng.normal(size=task.rows - 1)
+        return np.asarray(self.predictor(bare=True)(x[8:], y, x[:8]), float)
 
     @property
     def digest(self) -> str:
@@ -64,7 +76,8 @@ class Snapshot:
         further = "further " * bool(self.settings.train.start_from)
         return f"{self.model.caption}, {done}{steps:,} {further}steps"
 
-    def predictor(self) -> Any:
+    def predictor(self, bare: bool = False) -> Any:
         params: Params = {name: jnp.asarray(a, jnp.float32) for name, a in self.params.items()}
-        ball = self.settings.perturbation
-        return bind(self.model, params, tuple(self.data.scales), (ball.epsilon, ball.rho))
+        ball, model = self.settings.perturbation, self.model
+        ranges = None if bare or model.standardises else self.data.ranges_for(self.settings)
+        return bind(model, params, ranges, (ball.epsilon, ball.rho))

@@ -24,8 +24,7 @@ CHECKPOINTS = "checkpoints"
 TENSORBOARD = "tensorboard"
 METRICS = "metrics.jsonl"
 EXPORT = "export"
-RESULTS = "results.json"
-FIGURE = "figure.png"
+RESULTS, FIGURE = exports.RESULTS, exports.FIGURE
 TUNING = "tuning"
 LOCK = ".lock"
 
@@ -52,6 +51,12 @@ def claimed(workdir: Path, asked: Snapshot, purpose: str = TRAINING) -> Iterator
         if devices.from_main(refusal is not None):
             raise refusal or UsageError(f"process 0 could not take the workdir {workdir}")
         yield
+
+
+def latest_step(workdir: Path) -> int:
+    """The step of the latest whole checkpoint, or 0."""
+    names = [folder.name for folder in workdir.glob(f"{CHECKPOINTS}/*")]
+    return max((int(name) for name in names if name.isdecimal()), default=0)
 
 
 def without_data(settings: Settings) -> Snapshot:
