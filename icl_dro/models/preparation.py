@@ -2,7 +2,7 @@
 
 A prompt is judged by a few medians, which some bad cells do not move. If they all lie within the
 ranges that training showed, the prompt is left exactly as it is. Otherwise x, a column or y is
-scaled so that its medians become the usual ones. Just outside a range it goes part of the way, so
+scaled so that its spread becomes the usual one. Just outside a range it goes part of the way, so
 that predictions stay continuous. All the medians are logarithms.
 """
 
@@ -17,8 +17,8 @@ from icl_dro.core.predictor import Inputs, Labels, Mask, Queries, clear_masked
 
 RAMP = 0.15
 """How far outside its range a median must be for the prompt to be scaled all the way."""
-SLACK = 0.25
-"""How far above its usual size x may end, where that gives it the usual spread."""
+X_SLACK, Y_SLACK = 0.25, 1.25
+"""How far above their usual size x and y may end, where that gives them the usual spread."""
 MARGIN = 1.5
 """A cell is absurd at this multiple of the largest that training showed."""
 WIDEST, BISECTIONS, UNLIMITED = 64.0, 18, 1e30
@@ -29,15 +29,16 @@ class Medians(NamedTuple):
     """Of the absolute values that are not zero, or NaN where there are none."""
 
     x: Any
-    spread: Any
-    """Of x about its column means."""
+    x_spread: Any
+    """About the column means."""
     columns: Any
     """Of each column, over that of x."""
     y: Any
-    """Over the square root of the number of columns."""
+    y_spread: Any
+    """Both are over the square root of the number of columns."""
 
 
-RARE = Medians(x=0.004, spread=0.004, columns=0.0, y=0.001)
+RARE = Medians(x=0.004, x_spread=0.004, columns=0.0, y=0.001, y_spread=0.002)
 """The share of training that lies beyond each end of a range.
 
 Scaling y also scales its noise, which costs a model more than a change in x does.
@@ -49,7 +50,7 @@ class Ranges(NamedTuple):
 
     lengths: Any
     medians: Any
-    """[4, 3, lengths]: the low end, usual value and high end of each median, at so many rows."""
+    """[5, 3, lengths]: the low end, usual value and high end of each median, at so many rows."""
     largest: Any
     """The largest absolute values that x, y and a query may have."""
 
@@ -65,7 +66,7 @@ class Ranges(NamedTuple):
 
         ranges = np.array(list(map(ends, seen, RARE)), float)
         if not y_has_units:
-            ranges[-1] = _ANYTHING
+            ranges[-2:] = _ANYTHING
         x, y = (MARGIN * float(value) for value in largest)
         return cls(list(lengths), ranges.round(3).tolist(), [x, y, x if linear else UNLIMITED])
 
@@ -83,13 +84,16 @@ class Prepared(NamedTuple):
 
 def medians(x: Inputs, y: Labels, mask: Mask) -> Medians:
     x, y, kept = clear_masked(x, y, mask)
-    columns, label = jnp.split(_median(jnp.column_stack([x, y])), [x.shape[1]])
-    sizes = jnp.nan_to_num(jnp.exp(columns))[None]
-    centre = kept @ jnp.clip(x, -4 * sizes, 4 * sizes) / jnp.maximum(kept.sum(), 1)
-    deviations = (x - centre[None]) * (kept * (kept.sum() > 2))[:, None]
-    whole, spread = _median(sizes.T)[0], _median(deviations.reshape(-1, 1))[0]
-    dim = jnp.maximum((sizes > 0).sum(), 1)
-    return Medians(whole, spread, columns - whole, label[0] - jnp.log(dim) / 2)
+    cells = jnp.column_stack([x, y])
+    by_column = _median(cells)
+    sizes = jnp.nan_to_num(jnp.exp(by_column))[None]
+    centre = kept @ jnp.clip(cells, -4 * sizes, 4 * sizes) / jnp.maximum(kept.sum(), 1)
+    deviations = (cells - centre[None]) * (kept * (kept.sum() > 2))[:, None]
+    whole, x_spread, y_spread = (
+        _median(a.reshape(-1, 1))[0] for a in (sizes[:, :-1], deviations[:, :-1], deviations[:, -1])
+    )
+    root = jnp.log(jnp.maximum((sizes[:, :-1] > 0).sum(), 1)) / 2
+    return Medians(whole, x_spread, by_column[:-1] - whole, by_column[-1] - root, y_spread - root)
 
 
 def prepared(ranges: Ranges, x: Inputs, y: Labels, x_query: Queries, mask: Mask) -> Prepared:
@@ -99,13 +103,14 @@ def prepared(ranges: Ranges, x: Inputs, y: Labels, x_query: Queries, mask: Mask)
         outside = jnp.nan_to_num(jnp.maximum(low - value, value - high))
         return jnp.clip(outside / RAMP, 0, 1), usual - value
 
-    def factor(share: Array, shift: Array) -> Array:
-        return jnp.exp(jnp.nan_to_num(share * shift))
+    def factor(size: tuple, spread: tuple, slack: float) -> Array:
+        shift = jnp.where(jnp.isnan(spread[1]), size[1], jnp.minimum(spread[1], size[1] + slack))
+        return jnp.exp(jnp.nan_to_num(jnp.maximum(size[0], spread[0]) * shift))
 
     given = medians(*jax.lax.stop_gradient((x, y)), mask)
-    size, spread, columns, labels = map(judged, given, ranges.medians)
-    whole = factor(jnp.maximum(size[0], spread[0]), jnp.fmin(spread[1], size[1] + SLACK))
-    x_factors, y_factor = whole * factor(*columns), factor(*labels)
+    each = Medians(*map(judged, given, ranges.medians))
+    x_factors = factor(each.x, each.x_spread, X_SLACK) * factor(each.columns, each.columns, 0)
+    y_factor = factor(each.y, each.y_spread, Y_SLACK)
     x, y, x_query = x * x_factors[None], y * y_factor, x_query * x_factors[None]
     absurd = (abs(x) > ranges.largest[0]).any(1) | (abs(y) > ranges.largest[1])
     # A linear function's value at a far query is a multiple of that at a nearer one.

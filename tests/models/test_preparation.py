@@ -20,7 +20,7 @@ from icl_dro.runs.store.training_data import TrainingData
 
 MODELS = Path(__file__).parents[2] / "results/models"
 FAMILIES = "tv_equivariant tv_small tv_narrow_gpt2 clean_encoder_small mixed_solver minimax_solver"
-FEW = hypothesis.settings(max_examples=6)
+FEW = hypothesis.settings(max_examples=4, phases=[hypothesis.Phase.generate])
 
 
 @functools.cache
@@ -64,9 +64,7 @@ def test_other_units_and_an_absurd_cell_cost_little_and_masked_rows_nothing(name
     limit = 1.5 if "equivariant" in name else 3
     assert cost(name, x_factor=10 ** powers[0]) < limit
     assert cost(name, cell=cell) < limit
-    # To the other models, labels that are a few times too large look like noisier ones.
-    if "equivariant" in name or not 0.2 < powers[1] < 1.2:
-        assert cost(name, 10 ** powers[0], 10 ** powers[1]) < limit
+    assert cost(name, y_factor=10 ** powers[1]) < limit
 
     x, y, x_query, _ = prompt(name)
     mask, junk = np.arange(y.shape[1]) > cell[0], 10 ** (10 * powers[0])

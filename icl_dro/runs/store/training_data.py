@@ -81,7 +81,7 @@ class TrainingData:
         if not all(self.scales):
             return None
         x, y = np.log(self.scales) - [0, np.log(settings.task.dim) / 2]
-        ends = np.array([[x, x - 0.3, 0, y]]).T + np.outer([2, 3, 3, 3], [-1, 0, 1])
+        ends = np.array([[x, x - 0.3, 0, y, y - 0.3]]).T + np.outer([2, 3, 3, 3, 4], [-1, 0, 1])
         return Ranges([1], ends[..., None], [1e3 * scale for scale in (*self.scales, 1e27)])
 
     def stand_in(self, dim: int) -> TaskClass:
