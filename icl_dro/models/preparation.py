@@ -14,6 +14,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from icl_dro.core.predictor import Inputs, Labels, Mask, Queries, clear_masked
+from icl_dro.tasks import TaskClass
 
 RAMP = 0.15
 """How far outside its range a median must be for the prompt to be scaled all the way."""
@@ -43,6 +44,9 @@ RARE = Medians(x=0.004, x_spread=0.004, columns=0.0, y=0.001, y_spread=0.002)
 
 Scaling y also scales its noise, which costs a model more than a change in x does.
 """
+VARIED_FACTOR = 15
+"""Multiplies those shares where tasks differ in their noise. Such a model loses little when its
+prompt is scaled, and it meets the far ends of its wide ranges too seldom to be good there."""
 
 
 class Ranges(NamedTuple):
@@ -55,20 +59,28 @@ class Ranges(NamedTuple):
     """The largest absolute values that x, y and a query may have."""
 
     @classmethod
-    def of(cls, lengths: Any, seen: Medians, largest: Any, y_has_units: bool, linear: bool) -> Any:
+    def of(cls, lengths: Any, seen: Medians, largest: Any, task: TaskClass) -> Any:
         """From the medians [episodes, lengths, ...] and the largest x and y of some episodes."""
+        factor = VARIED_FACTOR if getattr(task, "most_noise", 0) else 1
 
         def ends(values: np.ndarray, rare: float) -> np.ndarray:
             values = np.moveaxis(values, 1, 0).reshape(len(lengths), -1)
             unknown = np.isnan(values).all(1)
             values = np.where(unknown[:, None], 0, values)
-            return np.nanquantile(values, [rare, 0.5, 1 - rare], axis=1) + _ANYTHING * unknown
+            return (
+                np.nanquantile(values, [factor * rare, 0.5, 1 - factor * rare], axis=1)
+                + _ANYTHING * unknown
+            )
 
         ranges = np.array(list(map(ends, seen, RARE)), float)
-        if not y_has_units:
+        if not task.y_has_units:
             ranges[-2:] = _ANYTHING
         x, y = (MARGIN * float(value) for value in largest)
-        return cls(list(lengths), ranges.round(3).tolist(), [x, y, x if linear else UNLIMITED])
+        return cls(
+            list(lengths),
+            ranges.round(3).tolist(),
+            [x, y, x if task.kernel == "linear" else UNLIMITED],
+        )
 
 
 class Prepared(NamedTuple):

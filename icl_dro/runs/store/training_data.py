@@ -121,10 +121,7 @@ def _ranges(problem: Problem, settings: Settings) -> Ranges:
         over_episodes(functools.partial(sizes, d), np.arange(SIZED_EPISODES), 32) for d in dims
     ]
     seen, largest = jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
-    task, most = problem.task, np.nan_to_num(largest).max(1)
-    return Ranges.of(
-        lengths.tolist(), Medians(*seen), most, task.y_has_units, task.kernel == "linear"
-    )
+    return Ranges.of(lengths.tolist(), Medians(*seen), np.nan_to_num(largest).max(1), problem.task)
 
 
 def _program(trainer: Trainer) -> list[str]:
