@@ -17,7 +17,7 @@ from icl_dro import InContextRegressor
 from icl_dro.core import formats
 from icl_dro.core.provenance import provenance
 from icl_dro.runs import build, exports
-from icl_dro.tabular.contexts import PRETRAINED
+from icl_dro.tabular.fit.contexts import PRETRAINED
 
 TABLES_BY_ROWS = {20: 300, 150: 40, 512: 12, 513: 12, 5000: 3}
 NEW_ROWS = 1000

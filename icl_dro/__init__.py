@@ -12,7 +12,7 @@ __version__ = "0.4.0"
 _MODULES = {
     "Baseline": "baselines",
     "InContextClassifier": "tabular.classifier",
-    "InContextRegressor": "tabular.estimator",
+    "InContextRegressor": "tabular.regressor",
     "Problem": "problem",
     "UsageError": "core.errors",
     "attack": "perturbations.attacks",

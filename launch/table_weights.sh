@@ -17,7 +17,7 @@ import dataclasses
 from pathlib import Path
 
 from icl_dro.runs import exports
-from icl_dro.tabular.contexts import PRETRAINED
+from icl_dro.tabular.fit.contexts import PRETRAINED
 
 first, second = (exports.read(Path(folder)) for folder in ("runs/first", "runs/second/export"))
 mean = {name: 0.25 * first.params[name] + 0.75 * array for name, array in second.params.items()}

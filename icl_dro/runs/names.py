@@ -46,7 +46,7 @@ MODELS = {
 }
 # Tables are drawn whole, and the solver has a network of its own for their kernel.
 PROBLEMS = {"tables": "icl_dro.tabular.prior:TableProblem"}
-MODELS_FOR_A_KERNEL = {("solver", "tables"): "icl_dro.tabular.architecture:TableSolver"}
+MODELS_FOR_A_KERNEL = {("solver", "tables"): "icl_dro.tabular.network.architecture:TableSolver"}
 
 
 def built_in(name: Any, known: Mapping[Any, str], otherwise: Any = None) -> Any:

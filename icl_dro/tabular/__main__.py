@@ -1,4 +1,4 @@
-from icl_dro.tabular.command import main
+from icl_dro.tabular.command.main import main
 
 if __name__ == "__main__":
     main()

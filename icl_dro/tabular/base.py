@@ -9,11 +9,10 @@ from sklearn.utils import Tags, check_array, check_consistent_length, column_or_
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from icl_dro.core.errors import UsageError
-from icl_dro.tabular.codes import Column
-from icl_dro.tabular.encoding import Encoding, Matrix, encoded
-from icl_dro.tabular.values import Values, unmasked
-
-MOST_ROWS, MOST_COLUMNS = 100_000, 100
+from icl_dro.tabular.arrays import Matrix, Vector
+from icl_dro.tabular.encode.encoding import Encoding, encoded
+from icl_dro.tabular.read.limits import check_size
+from icl_dro.tabular.read.values import Values, unmasked
 
 
 class Training(NamedTuple):
@@ -22,8 +21,8 @@ class Training(NamedTuple):
     used: np.ndarray
     encoding: Encoding
     x: Matrix
-    y: Column
-    weights: Column
+    y: Vector
+    weights: Vector
     stray: np.ndarray
     """Which of them hold a column's only code for a missing value."""
 
@@ -43,7 +42,7 @@ class TableEstimator(BaseEstimator):
         name = "the target y" + (f" ({y.name!r})" if getattr(y, "name", None) is not None else "")
         return name, column_or_1d(unmasked(y), warn=True)
 
-    def _training(self, X: Any, target: Column, sample_weight: Any) -> Training:
+    def _training(self, X: Any, target: Vector, sample_weight: Any) -> Training:
         table = columns_of(X, fewest_rows=2)
         check_consistent_length(table[0], target)
         check_size(len(target), len(table))
@@ -74,13 +73,7 @@ class TableEstimator(BaseEstimator):
         return self._encoding.encode(table)
 
 
-def check_size(rows: int, columns: int) -> None:
-    for count, most, what in ((rows, MOST_ROWS, "rows"), (columns, MOST_COLUMNS, "columns")):
-        if count > most:
-            raise UsageError(f"the table has {count:,} {what}, and the most is {most:,}")
-
-
-def _weights(given: Any, rows: int) -> Column:
+def _weights(given: Any, rows: int) -> Vector:
     if given is None:
         return np.ones(rows)
     weights = np.asarray(unmasked(given), float)

@@ -10,8 +10,8 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 
 from icl_dro.core.errors import UsageError
-from icl_dro.tabular import classes
 from icl_dro.tabular.base import TableEstimator
+from icl_dro.tabular.fit import classification
 
 
 class InContextClassifier(ClassifierMixin, TableEstimator):
@@ -44,7 +44,7 @@ class InContextClassifier(ClassifierMixin, TableEstimator):
             raise UsageError(
                 f"{name} has only one class among the rows that count, and two are needed"
             )
-        fit = classes.fit(rows.x, rows.y, rows.weights)
+        fit = classification.fit(rows.x, rows.y, rows.weights)
 
         others, self._fit, self.classes_ = self._keep(X, rows), fit, names
         self.outlier_probability_, self.loo_probability_ = np.zeros((2, len(target)))

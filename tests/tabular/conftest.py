@@ -1,8 +1,8 @@
 import jaxtyping
 import pytest
 
-from icl_dro.tabular.sheets import read_sheet
-from icl_dro.tabular.tables import Hints, new_rows, training_table
+from icl_dro.tabular.command.tables import Hints, new_rows, training_table
+from icl_dro.tabular.read.sheets import read_sheet
 
 
 @pytest.fixture

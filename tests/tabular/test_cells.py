@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from icl_dro.core.errors import UsageError
-from icl_dro.tabular.dates import middle_year
+from icl_dro.tabular.read.dates import middle_year
 
 # A warning that a test does not expect fails it.
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

@@ -3,6 +3,7 @@ import errno
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,10 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from icl_dro.tabular import command, comparison, sheets
-from icl_dro.tabular.command import main
-from icl_dro.tabular.tables import Hints, training_table, whole_table
+from icl_dro.tabular.command import comparison
+from icl_dro.tabular.command.main import main
+from icl_dro.tabular.command.tables import Hints, training_table, whole_table
+from icl_dro.tabular.read import sheets
 
 HEADER = ["id", "area", "town", "share", "sold", "note", "price"]
 
@@ -161,10 +163,10 @@ def test_a_shared_shift_is_pointed_out(run, tmp_path):
 
 
 def test_it_says_when_a_rival_does_better(run, monkeypatch):
-    fit = comparison.fitting.fit
+    fit = comparison.regression.fit
     # Only the folds, which have fewer rows, get a worse model.
     monkeypatch.setattr(
-        comparison.fitting, "fit", lambda x, y, *w: fit(x, y + 20 * (len(y) < 40), *w)
+        comparison.regression, "fit", lambda x, y, *w: fit(x, y + 20 * (len(y) < 40), *w)
     )
     assert "Huber does better on this file" in run("clean.csv", "--target=price").out
 
@@ -287,7 +289,7 @@ def test_a_folder_that_cannot_be_written_is_refused_before_the_fit(run, monkeypa
     def refuse(dir):
         raise OSError(errno.EROFS, "Read-only file system")
 
-    monkeypatch.setattr(command.tempfile, "TemporaryFile", refuse)
+    monkeypatch.setattr(tempfile, "TemporaryFile", refuse)
     out, err = predict(run, "area\n900\n", status=2)
     assert not out and re.search("cannot write out.csv in .*: Read-only", err)
 

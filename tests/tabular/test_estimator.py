@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import icl_dro
 from icl_dro import InContextRegressor
-from icl_dro.tabular import contexts
+from icl_dro.tabular.fit import contexts
 
 
 def dirty(rows=50, seed=0):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from icl_dro.tabular.command import main
+from icl_dro.tabular.command.main import main
 
 
 @pytest.fixture

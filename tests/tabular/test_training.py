@@ -12,7 +12,7 @@ from icl_dro.core.errors import UsageError
 from icl_dro.runs import build, exports
 from icl_dro.runs.identity import identity
 from icl_dro.runs.settings import Settings
-from icl_dro.tabular.contexts import PRETRAINED
+from icl_dro.tabular.fit.contexts import PRETRAINED
 from icl_dro.training.losses import episode_loss
 
 

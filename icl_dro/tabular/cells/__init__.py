@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from icl_dro.core.errors import UsageError
-from icl_dro.tabular.base import check_size, columns_of
+from icl_dro.tabular.base import columns_of
 from icl_dro.tabular.cells.inference import judge
 from icl_dro.tabular.cells.kinds import Category, Finding, Measure, kind_of
-from icl_dro.tabular.fitting import one_thread
-from icl_dro.tabular.values import unmasked
+from icl_dro.tabular.fit.regression import one_thread
+from icl_dro.tabular.read.limits import check_size
+from icl_dro.tabular.read.values import unmasked
 
 SUSPECT = 0.5
 FEWEST_ROWS = 5

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from icl_dro.tabular.calendar import DAY
-from icl_dro.tabular.codes import Column, codes_in
-from icl_dro.tabular.encoding import MOST_LEVELS, LeftOut, levels_of
-from icl_dro.tabular.values import (
+from icl_dro.tabular.arrays import Vector
+from icl_dro.tabular.encode.calendar import DAY
+from icl_dro.tabular.encode.codes import codes_in
+from icl_dro.tabular.encode.encoding import MOST_LEVELS, LeftOut, levels_of
+from icl_dro.tabular.read.values import (
     as_labels,
     as_numbers,
     is_numeric,
@@ -26,19 +27,19 @@ COMMONER, ALIKE, MISSPELT = 8, 0.8, 0.9
 
 
 class Finding(NamedTuple):
-    probability: Column
+    probability: Vector
     expected: pd.Series
     slips: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True)
 class Measure:
-    x: Column
+    x: Vector
     """NaN where a cell is missing or is plainly no measurement."""
     plainly_wrong: np.ndarray
     """The reason, or nothing."""
 
-    def finding(self, probability: Column, guess: Column, slips: list[str]) -> Finding:
+    def finding(self, probability: Vector, guess: Vector, slips: list[str]) -> Finding:
         trusted, plain = self.x[probability <= 0.5], self.plainly_wrong != ""
         guess = guess if (trusted < 0).any() else np.maximum(guess, 0)
         probability = np.where(np.isnan(self.x), 1.0 * plain, probability)
@@ -52,7 +53,7 @@ class Time(Measure):
     unit: int
     like: pd.Series
 
-    def finding(self, probability: Column, guess: Column, slips: list[str]) -> Finding:
+    def finding(self, probability: Vector, guess: Vector, slips: list[str]) -> Finding:
         spans = pd.Series((1e6 * self.unit * guess).round().clip(-4e18, 4e18).astype("m8[us]"))
         if self.like.dtype.kind == "M":
             spans = pd.Series(np.datetime64(0, "us") + spans.to_numpy())
@@ -70,7 +71,7 @@ class Category:
     """A row of each level, or -1 for the level of the missing and the very rare values."""
     misspelt: np.ndarray
 
-    def finding(self, probability: Column, levels: np.ndarray) -> Finding:
+    def finding(self, probability: Vector, levels: np.ndarray) -> Finding:
         judged = (self.examples[levels] >= 0) & (self.examples[self.levels] >= 0)
         changed = judged & ((levels != self.levels) | self.misspelt)
         sources = np.where(changed, self.examples[levels], np.arange(len(levels)))

@@ -1,0 +1,1 @@
+"""The command line around the estimators and the check."""

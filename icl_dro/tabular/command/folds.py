@@ -1,0 +1,59 @@
+"""Which rows a validation holds out together: at random, by group, or forward in time."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+
+from icl_dro.core.errors import UsageError
+from icl_dro.tabular.command.tables import Hints, Table
+from icl_dro.tabular.read.columns import Column
+from icl_dro.tabular.read.sheets import Sheet, lines_named
+
+FOLDS, FEWEST_TO_TRAIN_ON = 5, 3
+
+Places = Int[np.ndarray, " n"]
+
+
+class Folds(NamedTuple):
+    """Rows with the same key are never parted."""
+
+    keys: Places | None = None
+    forward: bool = False
+    column: str = ""
+
+    def splits(self, keys: Places, rng: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Masks of the rows to train on and to test on, for keys that count from zero."""
+        if self.forward:
+            earlier = np.sort(keys).searchsorted(keys)
+            blocks = earlier * (FOLDS + 1) // len(keys)
+            found = [(blocks < block, blocks == block) for block in np.unique(blocks)]
+        else:
+            folds = rng.permutation(keys.max() + 1)[keys] % FOLDS
+            found = [(folds != fold, folds == fold) for fold in np.unique(folds)]
+        return [(train, test) for train, test in found if train.sum() >= FEWEST_TO_TRAIN_ON]
+
+    def title(self, count: int) -> str:
+        if self.forward:
+            return f"Validation forward in {self.column}, in {count} steps"
+        return f"{count}-fold cross-validation" + f" by {self.column}" * bool(self.column)
+
+
+def folds_by(name: str, forward: bool, sheet: Sheet, table: Table, hints: Hints) -> Folds:
+    """The column need not be one that the model uses."""
+    column = Column(sheet, sheet.find(name))
+    kind = table.kinds.get(column.name) if forward else column.kind(forced="categories")
+    kind = kind or column.kind(hints.dates)
+    if kind.name == "identifiers":
+        kind = column.kind(forced="numbers")
+    if forward and kind.name == "categories":
+        raise UsageError(f"--forward needs a column of dates or numbers, unlike {column.name!r}")
+    marks = {hints.decimal} if hints.decimal else table.marks or {"."}
+    values = column.read(kind, marks, bool(hints.decimal))[np.isin(sheet.lines, table.lines)]
+    if (missing := (values.isna() | (values.astype(str) == "")).to_numpy()).any():
+        where = lines_named(np.array(table.lines)[missing].tolist())
+        raise UsageError(f"{column.name!r} is missing in {where}, so it cannot divide the rows")
+    distinct, keys = np.unique(values.to_numpy(), return_inverse=True)
+    if len(distinct) < 2:
+        raise UsageError(f"{column.name!r} has one value, so it cannot divide the rows")
+    return Folds(keys, forward, column.name)

@@ -1,0 +1,50 @@
+"""What a date says besides its place in time: its hour, its weekday and its season."""
+
+import dataclasses
+
+import numpy as np
+
+from icl_dro.tabular.arrays import Vector
+
+DAY = 86_400
+YEAR = 365.2425 * DAY
+FEWEST_ROWS, FEWEST_FOR_EACH_WEEKDAY = 20, 100
+# A cycle that comes round less often cannot be told from the trend.
+FEWEST_CYCLES = 1.25
+
+
+@dataclasses.dataclass(frozen=True)
+class Calendar:
+    periods: tuple[float, ...] = ()
+    """In seconds. Each gives a sine and a cosine."""
+    days: tuple[tuple[int, ...], ...] = ()
+    """Each set of weekdays gives a flag. Monday is 0."""
+
+    @classmethod
+    def of(cls, seconds: Vector) -> "Calendar":
+        """The features that these times, by the local clock, can give evidence of."""
+        known = seconds[~np.isnan(seconds)]
+        if len(known) < FEWEST_ROWS:
+            return cls()
+        span, seen = np.ptp(known), np.unique(_weekdays(known)).astype(int).tolist()
+        periods = [p for p in (DAY, YEAR) if span > FEWEST_CYCLES * p and np.ptp(known % p)]
+        # Monthly and yearly dates fall on any weekday, which then means nothing.
+        monthly = len(np.unique(known // DAY)) <= span / (27 * DAY) + 1 and len(_days(known)) <= 4
+        if span < FEWEST_CYCLES * 7 * DAY or len(seen) == 1 or monthly:
+            return cls(tuple(periods))
+        days = [(day,) for day in seen] if len(known) >= FEWEST_FOR_EACH_WEEKDAY else []
+        return cls(tuple(periods), (*[(5, 6)] * (seen[0] < 5 <= seen[-1]), *days))
+
+    def features(self, seconds: Vector) -> list[Vector]:
+        waves = [f(2 * np.pi * (seconds % p) / p) for p in self.periods for f in (np.sin, np.cos)]
+        return waves + [np.isin(_weekdays(seconds), days) + 0 * seconds for days in self.days]
+
+
+def _weekdays(seconds: Vector) -> Vector:
+    return (seconds // DAY + 3) % 7
+
+
+def _days(seconds: Vector) -> np.ndarray:
+    """The different days of the month."""
+    dates = (seconds // DAY).astype("datetime64[D]")
+    return np.unique(dates - dates.astype("datetime64[M]"))

@@ -1,0 +1,1 @@
+"""Fits to a matrix of numbers, built on the pretrained network."""

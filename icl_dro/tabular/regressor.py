@@ -1,0 +1,117 @@
+"""The pretrained model as a scikit-learn regressor."""
+
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+from scipy.special import ndtri
+from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from icl_dro.core.errors import UsageError
+from icl_dro.tabular.arrays import Vector
+from icl_dro.tabular.base import TableEstimator
+from icl_dro.tabular.encode.codes import target_codes
+from icl_dro.tabular.encode.encoding import Levels, Numbers, warn_of_codes
+from icl_dro.tabular.fit import regression
+from icl_dro.tabular.network.layers import KNOTS
+from icl_dro.tabular.read.values import as_numbers, is_time
+
+SLOPE_ROWS = 512
+
+Predictions = Float[np.ndarray, " queries"]
+
+
+class InContextRegressor(RegressorMixin, TableEstimator):
+    """Regression on a small table in which some rows may be wrong. There is nothing to tune.
+
+    X is an array or a DataFrame of up to 100,000 rows and 100 columns. It may hold missing values,
+    text, categories and dates. See `docs/tables.md` and `docs/model-card.md`.
+
+    Attributes
+    ----------
+    outlier_probability_ : float64 array, one for each training row
+        The probability that the row is wrong.
+    loo_prediction_ : array, one for each training row
+        What the other rows predict for it.
+    slopes_ : array, one for each column
+        The mean change in the prediction for one unit of the column, over the trusted rows. It is
+        NaN for categories, and 0 for a column that was left out.
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "InContextRegressor":
+        """A row's weight says how closely to follow it. A row of weight zero is left out."""
+        rows = self._training(X, target := _numbers(*self._target(y)), sample_weight)
+        if codes := target_codes(rows.y):
+            warn_of_codes("the target", rows.y[np.isin(rows.y, codes)])
+        fit = regression.fit(rows.x, rows.y, rows.weights)
+
+        others, self._fit = self._keep(X, rows), fit
+        probability = np.where(rows.stray, 1.0, fit.probability)
+        self.outlier_probability_, self.loo_prediction_ = (
+            np.zeros(len(target)),
+            np.zeros(len(target)),
+        )
+        self.outlier_probability_[rows.used], self.loo_prediction_[rows.used] = (
+            probability,
+            fit.held_out,
+        )
+        if len(others):
+            self.loo_prediction_[~rows.used] = fit.mean(others)
+        trusted = rows.x[probability <= max(0.5, probability.min())]
+        self._typical = trusted[np.lexsort(trusted.T)[:: -(-len(trusted) // SLOPE_ROWS)]]
+        return self
+
+    def predict(self, X: Any) -> Predictions:
+        """The mean of the uncorrupted target."""
+        x = self._matrix(X)
+        return self._fit.mean(x)
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Predictions, Predictions]:
+        """The lower and the upper ends of intervals that hold this share of new, clean targets."""
+        if not 0 < level < 1:
+            raise UsageError(f"level must lie between 0 and 1, such as 0.9, not {level!r}")
+        x = self._matrix(X)
+        mean, quantiles = self._fit.answer(x)
+        score = float(ndtri((1 + level) / 2))
+        lower, upper = (_quantile(quantiles, z) for z in (-score, score))
+        return np.minimum(lower, mean), np.maximum(upper, mean)
+
+    @property
+    def slopes_(self) -> Float[np.ndarray, " columns"]:
+        check_is_fitted(self)
+        slopes = np.zeros(self.n_features_in_)
+        for index, column in enumerate(self._encoding.columns):
+            if isinstance(column, Numbers):
+                slopes[index] = self._slope(column, self._encoding.starts[index])
+            elif isinstance(column, Levels):
+                slopes[index] = np.nan
+        return slopes
+
+    def _slope(self, column: Numbers, feature: int) -> float:
+        """By a step each way within the column's range. A flag goes from end to end."""
+        scaling, values = self._fit.frame.columns, self._typical[:, feature]
+        step = np.inf if scaling.distinct[feature] <= 2 else scaling.scale[feature] / 4
+        values = np.where(np.isnan(values), scaling.centre[feature], values)
+        ends = [np.clip(values + move, column.low, column.high) for move in (-step, step)]
+        x = np.tile(self._typical, (2, 1))
+        x[:, feature] = np.concatenate(ends)
+        low, high = np.split(self._fit.mean(x), 2)
+        return float(np.mean((high - low) / (ends[1] - ends[0])))
+
+
+def _numbers(name: str, values: Any) -> Vector:
+    if is_time(values):
+        raise UsageError(f"{name} holds dates or durations; convert them to numbers")
+    target, words = as_numbers(name, values)
+    if np.isnan(target).any():
+        what = f"text such as {min(words)!r}" if words else "NaN"
+        raise UsageError(f"{name} holds {what}, at position {np.isnan(target).argmax()}")
+    return target
+
+
+def _quantile(quantiles: Float[np.ndarray, "queries knots"], score: float) -> Predictions:
+    """Linear in the normal score, between the predicted quantiles and beyond them."""
+    upper = int(np.clip(np.searchsorted(KNOTS, score), 1, len(KNOTS) - 1))
+    share = (score - KNOTS[upper - 1]) / (KNOTS[upper] - KNOTS[upper - 1])
+    return (1 - share) * quantiles[:, upper - 1] + share * quantiles[:, upper]
