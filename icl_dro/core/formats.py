@@ -38,11 +38,38 @@ def write(kind: str, path: Path, document: Mapping[str, Any]) -> None:
 
 def write_whole(path: Path, content: bytes) -> None:
     """Replace a file in one step, so that a kill leaves the old content or the new."""
-    with writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
-        draft.write_bytes(content)
-        draft.replace(path)
+    write_together({path: content})
+
+
+def write_together(files: Mapping[Path, bytes]) -> None:
+    """Replace no file until all are written, so that a full disk leaves the old ones whole.
+
+    A file that is replaced keeps its permissions, and a symbolic link is followed.
+    """
+    drafts = {}
+    with contextlib.ExitStack() as cleanup:
+        for path, content in files.items():
+            with writing(path):
+                real = path.resolve()
+                real.parent.mkdir(parents=True, exist_ok=True)
+                drafts[path] = draft = real.with_name(f".{real.name}.{os.getpid()}.partial")
+                draft.touch(0o600 if real.exists() else 0o666)
+                cleanup.callback(draft.unlink, missing_ok=True)
+                draft.write_bytes(content)
+                if real.exists():
+                    _copy_permissions(real, draft)
+        for path, draft in drafts.items():
+            with writing(path):
+                draft.replace(path.resolve())
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    status = old.stat()
+    # Only root may give a file away, and Windows has no owners of this kind.
+    for owner in ((-1, status.st_gid), (status.st_uid, -1)):
+        with contextlib.suppress(OSError, AttributeError):
+            os.chown(new, *owner)
+    new.chmod(status.st_mode)
 
 
 def check_writable(folder: Path) -> None:

@@ -271,7 +271,7 @@ def test_an_earlier_prediction_is_not_passed_off_as_the_new_one(run):
 def test_a_failure_to_write_one_file_leaves_the_other_as_it_was(run, tmp_path, monkeypatch):
     def write_bytes(path, content, write=Path.write_bytes):
         write(path, content[:9])
-        if path.suffix == ".png":
+        if ".png" in path.name:
             raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(Path, "write_bytes", write_bytes)
@@ -281,9 +281,19 @@ def test_a_failure_to_write_one_file_leaves_the_other_as_it_was(run, tmp_path, m
     assert Path("out.csv").read_text() == "earlier"
 
 
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o666])
+def test_a_replaced_file_keeps_its_permissions_and_its_link(run, mode):
+    Path("real.csv").touch()
+    Path("real.csv").chmod(mode)
+    Path("copy.csv").symlink_to("real.csv")
+    run("clean.csv", "--cleaned=copy.csv")
+    assert Path("real.csv").stat().st_mode & 0o777 == mode
+    assert Path("copy.csv").is_symlink() and Path("real.csv").read_text().startswith("id,area")
+
+
 def test_a_folder_that_cannot_be_written_is_refused_before_the_fit(run, monkeypatch):
     out, err = run("clean.csv", "--target=price", "--plot=clean.csv/plots/fit.png", status=2)
-    assert not out and "cannot write clean.csv/plots/fit.png" in err
+    assert not out and re.search("cannot write to .*clean.csv/plots: Not a directory", err)
 
     # Permissions do not bind root, as whom tests often run.
     def refuse(dir):
@@ -291,7 +301,7 @@ def test_a_folder_that_cannot_be_written_is_refused_before_the_fit(run, monkeypa
 
     monkeypatch.setattr(tempfile, "TemporaryFile", refuse)
     out, err = predict(run, "area\n900\n", status=2)
-    assert not out and re.search("cannot write out.csv in .*: Read-only", err)
+    assert not out and re.search("cannot write to .*: Read-only", err)
 
 
 def test_forced_columns_reach_the_fit(run):

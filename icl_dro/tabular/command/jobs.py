@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from icl_dro.core import formats
 from icl_dro.tabular.cells import FEWEST_ROWS, SUSPECT, NothingToCheckError, check
 from icl_dro.tabular.command import outputs, report, tables
 from icl_dro.tabular.command.folds import folds_by
@@ -44,7 +45,7 @@ def predict(flags: argparse.Namespace, sources: list[Source], plot: Path | None)
         )
 
         files[plot] = pictures.image(plot.suffix, pictures.fit, table, expected, probability)
-    outputs.write_all(files)
+    formats.write_together(files)
     for path in files:
         yield f"Wrote {path}{f', with {100 * flags.level:g}% intervals' * (path == flags.out)}."
 
@@ -65,7 +66,7 @@ def check_cells(
         from icl_dro.tabular.command import pictures
 
         files[plot] = pictures.image(plot.suffix, pictures.cells, found)
-    outputs.write_all(files)
+    formats.write_together(files)
     yield from (f"Wrote {path}." for path in files)
 
 

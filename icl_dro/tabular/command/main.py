@@ -3,12 +3,12 @@
 import argparse
 import signal
 import sys
-import tempfile
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from icl_dro.core import formats
 from icl_dro.core.errors import UsageError
 
 PLOT_FORMATS = (".png", ".pdf", ".svg")
@@ -110,11 +110,7 @@ def _check_outputs(arguments: argparse.Namespace, inputs: list[Path], plot: Path
             raise UsageError(f"{output} is a folder; name a file to write")
         if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
             raise UsageError(f"{output} is an input file, and is never overwritten; name another")
-        folder = next(parent for parent in output.absolute().parents if parent.exists())
-        try:
-            tempfile.TemporaryFile(dir=folder).close()
-        except OSError as error:
-            raise UsageError(f"cannot write {output} in {folder}: {error.strerror}") from error
+        formats.check_writable(output.absolute().parent)
     for flag, path in (("--out", out), ("--cleaned", cleaned)):
         if path and path.suffix.lower() != ".csv":
             raise UsageError(f"{flag} writes CSV, so its name must end in .csv, unlike {path}")

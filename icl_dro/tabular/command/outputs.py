@@ -1,13 +1,10 @@
 """The CSV files that the command writes: predictions, suspect cells and a cleaned copy."""
 
-import contextlib
 import csv
 import dataclasses
 import io
 import re
-import tempfile
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from icl_dro.core.errors import UsageError
@@ -18,19 +15,6 @@ from icl_dro.tabular.read.sheets import Sheet
 from icl_dro.tabular.read.values import warn
 
 _SIGNED_NUMBER = re.compile(r"\s*[-+][\d.,]+([eE][-+]?\d+)?%?\s*")
-
-
-def write_all(files: Mapping[Path, bytes]) -> None:
-    """No file is replaced until all are written, so a full disk leaves the old ones whole."""
-    with contextlib.ExitStack() as stack:
-        drafts = {}
-        for path, content in files.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix=".", dir=path.parent))
-            drafts[path] = Path(folder, path.name)
-            drafts[path].write_bytes(content)
-        for path, draft in drafts.items():
-            draft.replace(path)
 
 
 def added_names(sheet: Sheet, *further: str) -> list[str]:
