@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import roc_auc_score
 
 from icl_dro import InContextClassifier
@@ -22,11 +22,13 @@ def test_probabilities_are_near_the_true_ones_with_a_tenth_of_the_labels_flipped
     found, flipped = [], np.arange(120) < 12
     for x, y, chance in tables():
         seen = np.where(flipped, 1 - y[:120], y[:120])
-        ours, rival = (m.fit(x[:120], seen) for m in (InContextClassifier(), LogisticRegression()))
+        ours, rival = (
+            m.fit(x[:120], seen) for m in (InContextClassifier(), LogisticRegressionCV(cv=3))
+        )
         errors = [abs(m.predict_proba(x[120:])[:, 1] - chance[120:]).mean() for m in (ours, rival)]
         found.append([*errors, roc_auc_score(flipped, ours.outlier_probability_)])
     ours, rival, ranking = np.mean(found, 0)
-    assert ours < 0.1 and ours < rival and ranking > 0.85
+    assert ours < 0.09 and ours < rival and ranking > 0.85
 
 
 def test_it_learns_a_boundary_that_no_line_draws():
