@@ -5,19 +5,22 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
+from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from icl_dro.core.errors import UsageError
 from icl_dro.tabular.arrays import Matrix, Vector
 from icl_dro.tabular.encode.encoding import Encoding, encoded
-from icl_dro.tabular.read.limits import check_size
-from icl_dro.tabular.read.values import Values, unmasked
+from icl_dro.tabular.fit.horizon import horizons_of, within
+from icl_dro.tabular.read.columns import columns_of
+from icl_dro.tabular.read.frames import frame_of, is_frame, unmasked
 
 
 class Training(NamedTuple):
     """The rows that have any weight."""
 
+    table: pd.DataFrame
+    """With the rows of no weight too."""
     used: np.ndarray
     encoding: Encoding
     x: Matrix
@@ -43,34 +46,27 @@ class TableEstimator(BaseEstimator):
         return name, column_or_1d(unmasked(y), warn=True)
 
     def _training(self, X: Any, target: Vector, sample_weight: Any) -> Training:
-        table = columns_of(X, fewest_rows=2)
-        check_consistent_length(table[0], target)
-        check_size(len(target), len(table))
+        check_consistent_length(table := frame_of(X, fewest_rows=2, limited=True), target)
         used = (weights := _weights(sample_weight, len(target))) > 0
-        labels = X.columns if isinstance(X, pd.DataFrame) else range(len(table))
-        names, table = [f"column {label!r}" for label in labels], [values[used] for values in table]
-        encoding, x, stray = encoded(names, table, target[used])
-        return Training(used, encoding, x, target[used], weights[used], stray)
+        encoding, x, stray = encoded(columns_of(table.iloc[used]), target[used])
+        return Training(table, used, encoding, x, target[used], weights[used], stray)
 
-    def _keep(self, X: Any, training: Training) -> Matrix:
+    def _keep(self, X: Any, rows: Training) -> Matrix:
         """Called once a fit has succeeded. It returns the rows that had no weight."""
-        validate_data(
-            self, _for_validation(X, len(training.encoding.columns)), skip_check_array=True
-        )
-        self._labels = list(X.columns) if isinstance(X, pd.DataFrame) else None
-        self._encoding = training.encoding
-        if training.used.all():
-            return training.x[:0]
-        return self._encoding.encode([values[~training.used] for values in columns_of(X, 1)])
+        validate_data(self, _for_validation(rows.table), skip_check_array=True)
+        self._labels = list(rows.table.columns) if is_frame(X) else None
+        self._encoding = rows.encoding
+        self._horizons = horizons_of(rows.x, rows.y, rows.encoding.times)
+        return rows.x[:0] if rows.used.all() else self._matrix(rows.table.iloc[~rows.used])
 
     def _matrix(self, X: Any) -> Matrix:
         check_is_fitted(self)
-        if isinstance(X, pd.DataFrame) and self._labels and list(X.columns) != self._labels:
-            _check_labels(list(X.columns), self._labels)
-            X = X[self._labels]
-        table = columns_of(X, fewest_rows=1)
-        validate_data(self, _for_validation(X, len(table)), skip_check_array=True, reset=False)
-        return self._encoding.encode(table)
+        table = frame_of(X)
+        if is_frame(X) and self._labels and list(table.columns) != self._labels:
+            _check_labels(list(table.columns), self._labels)
+            table = table[self._labels]
+        validate_data(self, _for_validation(table), skip_check_array=True, reset=False)
+        return within(self._horizons, self._encoding.encode(columns_of(table)))
 
 
 def _weights(given: Any, rows: int) -> Vector:
@@ -87,19 +83,10 @@ def _weights(given: Any, rows: int) -> Vector:
     return weights / weights.max()
 
 
-def _for_validation(X: Any, columns: int) -> Any:
+def _for_validation(table: pd.DataFrame) -> Any:
     """scikit-learn notes the number of columns, and their names if all are text."""
-    named = hasattr(X, "columns") and all(isinstance(label, str) for label in X.columns)
-    return X if named else np.empty((1, columns))
-
-
-def columns_of(X: Any, fewest_rows: int) -> list[Values]:
-    if isinstance(X, pd.DataFrame) and len(X) >= fewest_rows and X.shape[1]:
-        return [values for _, values in X.items()]
-    X = check_array(
-        unmasked(X), dtype=None, ensure_all_finite=False, ensure_min_samples=fewest_rows
-    )
-    return list(X.T)
+    named = all(isinstance(label, str) for label in table.columns)
+    return table if named else np.empty((1, table.shape[1]))
 
 
 def _check_labels(given: list[Any], wanted: list[Any]) -> None:

@@ -3,21 +3,23 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Float
 from scipy.special import ndtri
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from icl_dro.core.errors import UsageError
-from icl_dro.tabular.arrays import Vector
+from icl_dro.tabular.arrays import Matrix, Vector
 from icl_dro.tabular.base import TableEstimator
 from icl_dro.tabular.encode.codes import target_codes
-from icl_dro.tabular.encode.encoding import Levels, Numbers, warn_of_codes
+from icl_dro.tabular.encode.encoding import LevelFeatures, NumberFeatures, numbers_in, warn_of_codes
 from icl_dro.tabular.fit import regression
 from icl_dro.tabular.network.layers import KNOTS
-from icl_dro.tabular.read.values import as_numbers, is_time
+from icl_dro.tabular.read.columns import Column
+from icl_dro.tabular.read.kinds import Dialect, Numbers
 
-SLOPE_ROWS = 512
+SLOPE_ROWS, LEVELS_TRIED = 512, 24
 
 Predictions = Float[np.ndarray, " queries"]
 
@@ -42,20 +44,14 @@ class InContextRegressor(RegressorMixin, TableEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "InContextRegressor":
         """A row's weight says how closely to follow it. A row of weight zero is left out."""
         rows = self._training(X, target := _numbers(*self._target(y)), sample_weight)
-        if codes := target_codes(rows.y):
-            warn_of_codes("the target", rows.y[np.isin(rows.y, codes)])
+        warn_of_codes("the target", rows.y[np.isin(rows.y, target_codes(rows.y))])
         fit = regression.fit(rows.x, rows.y, rows.weights)
 
         others, self._fit = self._keep(X, rows), fit
         probability = np.where(rows.stray, 1.0, fit.probability)
-        self.outlier_probability_, self.loo_prediction_ = (
-            np.zeros(len(target)),
-            np.zeros(len(target)),
-        )
-        self.outlier_probability_[rows.used], self.loo_prediction_[rows.used] = (
-            probability,
-            fit.held_out,
-        )
+        self.outlier_probability_, self.loo_prediction_ = np.zeros((2, len(target)))
+        self.outlier_probability_[rows.used] = probability
+        self.loo_prediction_[rows.used] = fit.held_out
         if len(others):
             self.loo_prediction_[~rows.used] = fit.mean(others)
         trusted = rows.x[probability <= max(0.5, probability.min())]
@@ -71,24 +67,41 @@ class InContextRegressor(RegressorMixin, TableEstimator):
         """The lower and the upper ends of intervals that hold this share of new, clean targets."""
         if not 0 < level < 1:
             raise UsageError(f"level must lie between 0 and 1, such as 0.9, not {level!r}")
-        x = self._matrix(X)
-        mean, quantiles = self._fit.answer(x)
-        score = float(ndtri((1 + level) / 2))
-        lower, upper = (_quantile(quantiles, z) for z in (-score, score))
-        return np.minimum(lower, mean), np.maximum(upper, mean)
+        x, score = self._matrix(X), float(ndtri((1 + level) / 2))
+        mean, (below, above) = self._fit.mean(x), self._reaches(x, score)
+        return (mean - below).clip(*self._fit.limits), (mean + above).clip(*self._fit.limits)
+
+    def _reaches(self, x: Matrix, score: float) -> Float[np.ndarray, "2 queries"]:
+        """How far the interval reaches below and above the mean.
+
+        A new level is like one drawn from those seen, so their spread adds to a known level's.
+        """
+        known, spread = x.copy(), np.zeros(len(x))
+        for place, levels in self._encoding.categories():
+            if (new := np.isnan(x[:, place.start])).any():
+                levels = levels[:: -(-len(levels) // LEVELS_TRIED)]
+                tried = np.repeat(x[new], len(levels), 0)
+                tried[:, place] = np.tile(levels, (new.sum(), 1))
+                means = self._fit.mean(tried).reshape(-1, len(levels))
+                spread[new] += means.var(1, ddof=1) * (1 + 1 / len(levels))
+                known[new, place] = levels[means.argsort(1)[:, len(levels) // 2]]
+        mean, quantiles = self._fit.answer(known)
+        lower, upper = _quantile(quantiles, -score), _quantile(quantiles, score)
+        reaches = np.stack([mean - lower, upper - mean])
+        return np.hypot(reaches.clip(0), score * np.sqrt(spread)[None])
 
     @property
     def slopes_(self) -> Float[np.ndarray, " columns"]:
         check_is_fitted(self)
         slopes = np.zeros(self.n_features_in_)
         for index, column in enumerate(self._encoding.columns):
-            if isinstance(column, Numbers):
+            if isinstance(column, NumberFeatures):
                 slopes[index] = self._slope(column, self._encoding.starts[index])
-            elif isinstance(column, Levels):
+            elif isinstance(column, LevelFeatures):
                 slopes[index] = np.nan
         return slopes
 
-    def _slope(self, column: Numbers, feature: int) -> float:
+    def _slope(self, column: NumberFeatures, feature: int) -> float:
         """By a step each way within the column's range. A flag goes from end to end."""
         scaling, values = self._fit.frame.columns, self._typical[:, feature]
         step = np.inf if scaling.distinct[feature] <= 2 else scaling.scale[feature] / 4
@@ -101,12 +114,15 @@ class InContextRegressor(RegressorMixin, TableEstimator):
 
 
 def _numbers(name: str, values: Any) -> Vector:
-    if is_time(values):
+    column = Column(name, pd.Series(values))
+    column.title = name
+    if column.cells.dtype.kind in "mM":
         raise UsageError(f"{name} holds dates or durations; convert them to numbers")
-    target, words = as_numbers(name, values)
+    target, words = numbers_in(column, Numbers("" if column.has_dtype else column.unit), Dialect())
+    if words:
+        raise UsageError(f"{name} holds text such as {min(words)!r}")
     if np.isnan(target).any():
-        what = f"text such as {min(words)!r}" if words else "NaN"
-        raise UsageError(f"{name} holds {what}, at position {np.isnan(target).argmax()}")
+        raise UsageError(f"{name} holds NaN, at position {np.isnan(target).argmax()}")
     return target
 
 

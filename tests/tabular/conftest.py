@@ -2,7 +2,7 @@ import jaxtyping
 import pytest
 
 from icl_dro.tabular.command.tables import Hints, new_rows, training_table
-from icl_dro.tabular.read.sheets import read_sheet
+from icl_dro.tabular.read.sheets import Request, read_sheet
 
 
 @pytest.fixture
@@ -25,12 +25,12 @@ class Reader:
         self.folder = folder
 
     def table(self, content, sheet=None, **hints):
-        found = read_sheet(self._saved(content), ["y"], "utf-8-sig", sheet)
+        found = read_sheet(Request(self._saved(content), ["y"], sheet=sheet))
         return training_table(found, "y", Hints(**hints))
 
     def new(self, content, table, **hints):
-        found = read_sheet(self._saved(content), list(table.kinds), "utf-8-sig", new=True)
-        return new_rows(found, table, Hints(**hints))[0]
+        found = read_sheet(Request(self._saved(content), list(table.x), new=True))
+        return new_rows(found, table, Hints(**hints))
 
     def _saved(self, content):
         if isinstance(content, str):

@@ -1,29 +1,32 @@
 """Find the wrong cells of a whole table, which needs no target."""
 
 import dataclasses
+import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from icl_dro.core.errors import UsageError
-from icl_dro.tabular.base import columns_of
-from icl_dro.tabular.cells.inference import judge
-from icl_dro.tabular.cells.kinds import Category, Finding, Measure, kind_of
+from icl_dro.tabular.cells.inference import SUSPECT, judge
+from icl_dro.tabular.cells.kinds import Category, Finding, Measure, subject_of
 from icl_dro.tabular.fit.regression import one_thread
-from icl_dro.tabular.read.limits import check_size
-from icl_dro.tabular.read.values import unmasked
+from icl_dro.tabular.read.columns import Column, columns_of
+from icl_dro.tabular.read.frames import frame_of
+from icl_dro.tabular.read.kinds import Dates, Dialect, Kind, kind_of
 
-SUSPECT = 0.5
 FEWEST_ROWS = 5
 
 
 class NothingToCheckError(UsageError):
-    """Categories are judged by the numbers beside them."""
+    """The table has no numbers or dates, by which its cells are judged."""
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Checked:
+    """What `check` found in a table."""
+
     probability: pd.DataFrame
     """Of each cell's being wrong. It is zero for a missing cell, and in a column left out."""
     expected: pd.DataFrame
@@ -31,61 +34,81 @@ class Checked:
     suspects: pd.DataFrame
     """The cells above a half, surest first: row, column, value, expected, probability and slip."""
     _table: pd.DataFrame
+    _subjects: dict[int, Measure | Category]
+    _supported: np.ndarray
 
     def cleaned(self, threshold: float = SUSPECT) -> pd.DataFrame:
-        """A copy of the table, with the expected value in each cell above this probability."""
+        """A copy of the table, repaired where a cell's probability is above `threshold`.
+
+        A cell is replaced only if the rest of its row settles its value.
+        """
+        table, repairs = self._table.copy(), self.repairs(threshold)
+        for index in {index for _, index in repairs}:
+            own = table.iloc[:, index]
+            cells = [repairs.get((row, index), cell) for row, cell in enumerate(own)]
+            mixed = pd.Series(cells, own.index, object)
+            try:
+                table.isetitem(index, mixed.astype(own.dtype))
+            except (TypeError, ValueError, OverflowError):
+                table.isetitem(index, mixed.infer_objects())
+        return table
+
+    def repairs(self, threshold: float = SUSPECT) -> dict[tuple[int, int], Any]:
+        """The cells that `cleaned` puts in, by the positions of their row and column."""
         if not 0 <= threshold <= 1:
             raise UsageError(f"threshold must be a probability, not {threshold!r}")
-        table = self._table.copy()
-        for index, wrong in enumerate(threshold < self.probability.to_numpy().T):
-            if wrong.any():
-                own, new = table.iloc[:, index], self.expected.iloc[:, index]
-                table.isetitem(index, _replaced(own, wrong, new))
-        return table
+        places = np.argwhere((self.probability.to_numpy() > threshold) & self._supported).tolist()
+        with warnings.catch_warnings(action="ignore"):  # Reading the table has given them.
+            cells = {(r, c): self._subjects[c].cell(r, self.expected.iat[r, c]) for r, c in places}
+        return {place: cell for place, cell in cells.items() if cell is not None}
 
     def __repr__(self) -> str:
         return f"{len(self.suspects)} of {self._table.size:,} cells are suspect\n{self.suspects}"
 
 
 def check(frame: Any) -> Checked:
-    """Judge each cell of a DataFrame or an array by the rest of its row and by the other rows."""
-    table = _as_frame(frame)
-    kinds = [kind_of(f"column {label!r}", values) for label, values in table.items()]
-    measures = {i: kind for i, kind in enumerate(kinds) if isinstance(kind, Measure)}
-    categories = {i: kind for i, kind in enumerate(kinds) if isinstance(kind, Category)}
+    """Judge each cell of a table by the rest of its row and by the other rows.
+
+    `frame` is a 2-D array, or a frame of pandas, polars or Arrow. It needs five rows, and a column
+    of numbers or dates. It is not changed, and the frames in the result are those of pandas.
+    """
+    columns = columns_of(table := frame_of(frame, limited=True).copy())
+    kinds = [(column, kind_of(column)) for column in columns]
+    return check_columns(table, kinds, Dialect().seen_in(kinds))
+
+
+def check_columns(
+    table: pd.DataFrame, columns: Sequence[tuple[Column, Kind]], dialect: Dialect
+) -> Checked:
+    """As `check`, once it is known how the table's columns are to be read."""
+    if len(table) < FEWEST_ROWS:
+        raise UsageError(f"the table has {len(table)} rows, and at least {FEWEST_ROWS} are needed")
+    subjects = {i: own for i, pair in enumerate(columns) if (own := subject_of(*pair, dialect))}
+    measures = {i: own for i, own in subjects.items() if isinstance(own, Measure)}
+    categories = {i: own for i, own in subjects.items() if isinstance(own, Category)}
     if not measures:
         raise NothingToCheckError(
             "the table has no column of numbers or dates with three values or more"
         )
-    starts = np.cumsum([0, *(len(kind.examples) for kind in categories.values())])[:-1]
-    levels = np.array([kind.levels for kind in categories.values()], int).reshape(-1, len(table))
+    x = np.column_stack([own.x for own in measures.values()])
+    labels = np.array([own.levels for own in categories.values()], int).reshape(-1, len(table)).T
+    names = [str(own.column.name) for own in measures.values()]
+    dated = np.array([isinstance(own.kind, Dates) for own in measures.values()])
     with one_thread():
-        verdict = judge(np.column_stack([kind.x for kind in measures.values()]), levels.T + starts)
-
-    none, found = np.zeros(len(table)), {}
-    swaps = dict(enumerate(f"swapped with {table.columns[index]}" for index in measures))
-    for place, (index, measure) in enumerate(measures.items()):
-        slips = [swaps.get(slip, slip or "") for slip in verdict.slips[:, place]]
-        found[index] = measure.finding(
-            verdict.probability[:, place], verdict.numbers[:, place], slips
-        )
-    for place, (index, category) in enumerate(categories.items()):
-        chances = verdict.probability[:, len(measures) + place]
-        found[index] = category.finding(chances, verdict.levels[:, place] - starts[place])
-    unjudged = (Finding(none, values, np.full(len(table), "")) for _, values in table.items())
-    return _gathered(table, [found.get(index, other) for index, other in enumerate(unjudged)])
+        numbers, levels = judge(x, labels, names, dated)
+    none = np.zeros(len(table))
+    findings = [
+        Finding(none, cells, np.full(len(table), ""), none > 0) for _, cells in table.items()
+    ]
+    for index, verdict in zip([*measures, *categories], [*numbers, *levels], strict=True):
+        findings[index] = subjects[index].finding(verdict)  # type: ignore[arg-type]
+    supported = np.column_stack([finding.supported for finding in findings])
+    return Checked(*_gathered(table, findings), table, subjects, supported)
 
 
-def _as_frame(given: Any) -> pd.DataFrame:
-    if not isinstance(given, pd.DataFrame):
-        given = pd.DataFrame(np.column_stack(columns_of(unmasked(given), 1))).infer_objects()
-    if len(given) < FEWEST_ROWS:
-        raise UsageError(f"the table has {len(given)} rows, and at least {FEWEST_ROWS} are needed")
-    check_size(*given.shape)
-    return given.copy()
-
-
-def _gathered(table: pd.DataFrame, findings: list[Finding]) -> Checked:
+def _gathered(
+    table: pd.DataFrame, findings: list[Finding]
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     chances = np.column_stack([finding.probability for finding in findings]).clip(0, 1)
     expected = pd.DataFrame({i: f.expected.reset_index(drop=True) for i, f in enumerate(findings)})
     expected.index, expected.columns = table.index, table.columns
@@ -100,16 +123,4 @@ def _gathered(table: pd.DataFrame, findings: list[Finding]) -> Checked:
         "probability": chances[rows, columns][order],
         "slip": [str(findings[column].slips[row]) for row, column in cells],
     }
-    probability = pd.DataFrame(chances, table.index, table.columns)
-    return Checked(probability, expected, pd.DataFrame(suspects), table)
-
-
-def _replaced(own: pd.Series, wrong: np.ndarray, new: pd.Series) -> pd.Series:
-    """In the column's own dtype, unless that cannot hold the new values."""
-    mixed = pd.Series(np.where(wrong, new.astype(object), own.astype(object)), own.index, object)
-    if pd.api.types.infer_dtype(own) == "string" and not isinstance(own.dtype, pd.CategoricalDtype):
-        mixed[wrong] = [f"{v:.12g}" if isinstance(v, float) else str(v) for v in new[wrong]]
-    try:
-        return mixed.astype(own.dtype)
-    except (TypeError, ValueError, OverflowError):
-        return mixed.infer_objects()
+    return pd.DataFrame(chances, table.index, table.columns), expected, pd.DataFrame(suspects)

@@ -1,125 +1,165 @@
-"""A column as measurements or as levels, and the way back from a verdict to its own values."""
+"""A column as measurements or as levels, and the way back from a verdict to its own cells."""
 
 import dataclasses
-import difflib
-import re
-from typing import NamedTuple
+import functools
+from collections import Counter
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from icl_dro.core.errors import UsageError
 from icl_dro.tabular.arrays import Vector
+from icl_dro.tabular.cells.inference import SUSPECT, LevelVerdict, NumberVerdict
+from icl_dro.tabular.cells.levels import FEWEST_OF_A_LEVEL, misspellings, spelt_alike
 from icl_dro.tabular.encode.calendar import DAY
 from icl_dro.tabular.encode.codes import codes_in
-from icl_dro.tabular.encode.encoding import MOST_LEVELS, LeftOut, levels_of
-from icl_dro.tabular.read.values import (
-    as_labels,
-    as_numbers,
-    is_numeric,
-    is_time,
-    spells_numbers,
-    typed,
+from icl_dro.tabular.read.columns import Column
+from icl_dro.tabular.read.kinds import (
+    A_BOUND,
+    NOT_A_NUMBER,
+    Dates,
+    Dialect,
+    Kind,
+    LeftOut,
+    Levels,
+    Numbers,
 )
+from icl_dro.tabular.read.numbers import MISSING
 
-# A rare level is taken for a misspelling of one that is so much commoner, and so alike. Its
-# probability is a convention, since nothing here models how people spell.
-COMMONER, ALIKE, MISSPELT = 8, 0.8, 0.9
+# The probability of a misspelling if the row's numbers bear it out, and if they do not. These are
+# conventions, since nothing here models how people spell.
+MISSPELT, MISSPELT_OR_RARE = 0.9, 0.6
+_CODE = "a code for a missing value"
+_LOOKALIKES = str.maketrans("oOlI", "0011")
 
 
 class Finding(NamedTuple):
     probability: Vector
     expected: pd.Series
     slips: np.ndarray
+    supported: np.ndarray
+    """Whether the table vouches for the expected value, so that it may replace the cell."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Measure:
+    column: Column
+    kind: Numbers | Dates
+    dialect: Dialect
     x: Vector
     """NaN where a cell is missing or is plainly no measurement."""
-    plainly_wrong: np.ndarray
-    """The reason, or nothing."""
-
-    def finding(self, probability: Vector, guess: Vector, slips: list[str]) -> Finding:
-        trusted, plain = self.x[probability <= 0.5], self.plainly_wrong != ""
-        guess = guess if (trusted < 0).any() else np.maximum(guess, 0)
-        probability = np.where(np.isnan(self.x), 1.0 * plain, probability)
-        return Finding(probability, pd.Series(guess), np.where(plain, self.plainly_wrong, slips))
-
-
-@dataclasses.dataclass(frozen=True)
-class Time(Measure):
-    """In days if all the values are whole days, and otherwise in seconds."""
-
     unit: int
-    like: pd.Series
+    """Of x, in the values that `kind` reads. Whole days are judged in days."""
+    problems: dict[int, str]
 
-    def finding(self, probability: Vector, guess: Vector, slips: list[str]) -> Finding:
-        spans = pd.Series((1e6 * self.unit * guess).round().clip(-4e18, 4e18).astype("m8[us]"))
-        if self.like.dtype.kind == "M":
-            spans = pd.Series(np.datetime64(0, "us") + spans.to_numpy())
-            if zone := self.like.dt.tz:
-                spans = spans.dt.tz_localize("UTC").dt.tz_convert(zone)
-        swaps = np.array([slip * slip.startswith("swapped") for slip in slips])
-        return Finding(np.where(np.isnan(self.x), 0, probability), spans, swaps)
+    def finding(self, verdict: NumberVerdict) -> Finding:
+        probability = np.where(np.isnan(self.x), 0, verdict.probability)
+        trusted, slips = self.x[probability <= SUSPECT], verdict.slips.copy()
+        guess = verdict.guess if (trusted < 0).any() else np.maximum(verdict.guess, 0)
+        supported = verdict.supported & (not self.column.holds_codes)
+        for row, problem in self.problems.items():
+            probability[row], slips[row] = 1, problem
+            if problem != _CODE:
+                # Text is replaced only by what it spells, if the row agrees: 6o by 60.
+                spelt = self._read(self.column.labels[row].translate(_LOOKALIKES))
+                supported[row] &= abs(spelt - guess[row]) < 4 * verdict.doubt[row]
+                guess[row] = spelt if supported[row] else guess[row]
+        return Finding(probability, self.kind.series(self.unit * guess), slips, supported)
+
+    def cell(self, row: int, expected: Any) -> Any:
+        """`expected` as the column writes it, or None if its form cannot express that."""
+        if self.column.has_dtype or not isinstance(self._example(self.x[self._known[0]]), str):
+            zone = isinstance(self.kind, Dates) and self.kind.zone
+            return expected.tz_localize(zone, True, "shift_forward") if zone else expected
+        value = self._read(expected) if isinstance(self.kind, Dates) else expected
+        like = [self._example(value), *self._extremes]
+        text = self.kind.written(self.unit * value, like, self.column, self.dialect)
+        return text if np.isclose(self._read(text), value, 0, self._tolerance) else None
+
+    def _example(self, value: float) -> Any:
+        """The cell nearest to `value`, of its own sign if there is one."""
+        x = self.x[self._known]
+        row = self._known[np.lexsort((abs(x - value), (x < 0) != (value < 0)))[0]]
+        cell = self.column.cells.iloc[row]
+        return cell.strip() if isinstance(cell, str) else cell
+
+    @functools.cached_property
+    def _known(self) -> np.ndarray:
+        return np.flatnonzero(~np.isnan(self.x))
+
+    @functools.cached_property
+    def _extremes(self) -> list[str]:
+        """The longest and the shortest text, which show how digits are grouped and padded."""
+        texts = [self.column.labels[row] for row in self._known]
+        return [max(texts, key=len), min(texts, key=len)]
+
+    @functools.cached_property
+    def _tolerance(self) -> float:
+        return float(np.ptp(np.nanquantile(self.x, [0.1, 0.9]))) / 100
+
+    def _read(self, cell: Any) -> float:
+        column = Column(self.column.name, pd.Series([cell]))
+        marks = self.column.marks or self.dialect.marks or frozenset(".")
+        dialect = self.dialect._replace(marks=marks, stated=True)
+        return float(self.kind.read(column, dialect).values[0]) / self.unit
 
 
 @dataclasses.dataclass(frozen=True)
 class Category:
-    values: pd.Series
+    column: Column
+    names: list[str]
     levels: np.ndarray
-    examples: np.ndarray
-    """A row of each level, or -1 for the level of the missing and the very rare values."""
-    misspelt: np.ndarray
+    """Each cell's place among `names`, or -1 where it is missing."""
 
-    def finding(self, probability: Vector, levels: np.ndarray) -> Finding:
-        judged = (self.examples[levels] >= 0) & (self.examples[self.levels] >= 0)
-        changed = judged & ((levels != self.levels) | self.misspelt)
-        sources = np.where(changed, self.examples[levels], np.arange(len(levels)))
-        probability = np.maximum(judged * probability, MISSPELT * self.misspelt)
-        return Finding(
-            probability, self.values.iloc[sources], np.where(self.misspelt, "misspelt", "")
-        )
+    def finding(self, verdict: LevelVerdict) -> Finding:
+        counts, own = np.bincount(self.levels + 1)[1:], self.levels
+        probability, meant = verdict.probability.copy(), verdict.meant.copy()
+        rare, slips = (own >= 0) & (counts[own] < FEWEST_OF_A_LEVEL), np.full(len(own), "", object)
+        originals, settled = misspellings(self.names, counts), verdict.settled == meant
+        for row in np.flatnonzero(rare):
+            if probability[row] > SUSPECT:
+                slips[row] = "misspelt" * spelt_alike(self.names[own[row]], self.names[meant[row]])
+            elif own[row] in originals:
+                meant[row], slips[row] = originals[own[row]], "misspelt"
+                # Numbers cannot tell Iceland from Ireland, so a letter of its own keeps a name.
+                name, other = (Counter(self.names[i].casefold()) for i in (own[row], meant[row]))
+                settled[row] = verdict.settled[row] == meant[row] and name <= other
+                probability[row] = MISSPELT if settled[row] else MISSPELT_OR_RARE
+        # Each level is written as most of its cells are.
+        texts = np.array([*map(str, self.column.cells)], object)
+        sizes = pd.Series(own).groupby(texts).transform("size")
+        examples = sizes.groupby(own).idxmax().drop(-1, errors="ignore").to_numpy()
+        changed = (meant != own) & (probability > SUSPECT / 5)
+        expected = self.column.cells.iloc[np.where(changed, examples[meant], np.arange(len(own)))]
+        supported = changed & settled & (~rare | (slips != ""))
+        return Finding(probability, expected, slips, supported & (not self.column.holds_codes))
 
-
-def kind_of(name: str, given: pd.Series) -> Measure | Category | None:
-    """None for a column that is constant, empty, or text that seldom repeats."""
-    values = pd.Series(typed(given))
-    if not (is_numeric(values) or spells_numbers(values)):
-        return None if isinstance(levels_of(name, values), LeftOut) else _category(given)
-    column, words = as_numbers(name, values)
-    coded = np.isin(column, [] if is_time(values) else codes_in(column))
-    if len(np.unique(column[~np.isnan(column) & ~coded])) < 3:
-        return _category(given) if as_labels(given).nunique() > 1 else None
-    if is_time(values):
-        unit = 1 if np.nansum(column % DAY) else DAY
-        return Time(column / unit, np.full(len(column), ""), unit, values)
-    worded = as_labels(values).isin(words).to_numpy() if words else np.zeros_like(coded)
-    reasons = np.select([worded, coded], ["not a number", "a code for a missing value"], "")
-    return Measure(np.where(coded, np.nan, column), reasons)
+    def cell(self, row: int, expected: Any) -> Any:
+        return expected
 
 
-def _category(values: pd.Series) -> Category:
-    written = as_labels(values)
-    counts = written[written != ""].value_counts().sort_index().sort_values(kind="stable")
-    common = counts.iloc[-MOST_LEVELS:]
-    meant = {
-        text: _meant(text, common[common >= COMMONER * n]) for text, n in counts.items() if n < 3
-    }
-    labels = written.map(lambda text: meant.get(text, text))
-    names, levels = np.unique(
-        labels.where(labels.isin(common.index), "").to_numpy(), return_inverse=True
-    )
-    examples = np.array([(written == name).argmax() if name else -1 for name in names])
-    return Category(values, levels, examples, (labels != written).to_numpy())
-
-
-def _meant(text: str, common: pd.Series) -> str:
-    """Levels that differ in a digit, or by a prefix as male and female do, are distinct."""
-    own, digits = text.casefold(), re.findall(r"\d", text)
-    others = {
-        other.casefold(): other
-        for other in common.index
-        if re.findall(r"\d", other) == digits and abs(len(other) - len(text)) <= 1
-    }
-    close = difflib.get_close_matches(own, others, 1, ALIKE) if len(own) > 3 else []
-    return others[close[0]] if close else text
+def subject_of(column: Column, kind: Kind, dialect: Dialect) -> Measure | Category | None:
+    """None for a column that is constant, empty or left out."""
+    if isinstance(kind, LeftOut):
+        return None
+    if isinstance(kind, Levels):
+        labels = pd.Series(kind.read(column, dialect).values, dtype=object)
+        levels, names = pd.factorize(labels.mask(labels.str.casefold().isin(MISSING)), sort=True)
+        return Category(column, list(names), levels) if len(names) > 1 else None
+    x, problems = kind.read(column, dialect)
+    if np.isinf(x).any():
+        raise UsageError(f"{column.title} holds infinity, at position {np.isinf(x).argmax()}")
+    x, timed = x.copy(), isinstance(kind, Dates) or column.cells.dtype.kind == "m"
+    x[list(problems)] = np.nan
+    # A bound is right as it stands, and so is a word that recurs, such as "not detected".
+    words = Counter(column.texts[r] for r, p in problems.items() if p == NOT_A_NUMBER)
+    recurring = {word for word, count in words.items() if count >= FEWEST_OF_A_LEVEL}
+    wrong = {r: p for r, p in problems.items() if p != A_BOUND and column.texts[r] not in recurring}
+    coded = np.flatnonzero(np.isin(x, [] if timed else codes_in(x)))
+    x[coded] = np.nan
+    if len(np.unique(x[~np.isnan(x)])) < 3:
+        return subject_of(column, Levels.of(column), dialect)
+    unit = DAY if timed and not np.nansum(x % DAY) else 1
+    wrong |= dict.fromkeys(coded.tolist(), _CODE)
+    return Measure(column, kind, dialect, x / unit, unit, wrong)

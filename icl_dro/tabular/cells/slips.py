@@ -4,7 +4,7 @@ import dataclasses
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from icl_dro.tabular.cells.clusters import Index, Rows
 from icl_dro.tabular.cells.views import View
@@ -75,26 +75,30 @@ class Columns:
     usual: Float[np.ndarray, "n d"]
     """The density of each value among the others of its column."""
     wild: Float[np.ndarray, "n d"]
+    dated: Bool[np.ndarray, " d"]
+    """A date is held as a count of days, to which no slip of units or digits applies."""
 
     @classmethod
-    def of(cls, x: Rows, view: View) -> "Columns":
+    def of(cls, x: Rows, view: View, dated: Bool[np.ndarray, " d"]) -> "Columns":
         steps = np.array([_step(column[~np.isnan(column)]) for column in x.T])
         counts = (~np.isnan(x)).sum(0)
         x = np.where(np.isnan(x), view.centre, x)
-        finer = ~_on_grid(x, steps, 1e-4) & (steps > 0)
+        finer = ~on_grid(x, steps)
         reach = np.maximum(0.3 * view.back(view.forward(x))[1], steps / 2)
         usual = np.column_stack([*map(_crowding, x.T, reach.T)]) / (2 * reach * counts)
         wild = 3 * view.scale / np.pi / (9 * view.scale**2 + (x - view.centre) ** 2)  # Cauchy's.
-        return cls(x, steps, np.where(finer, counts / (finer.sum(0) + 1), 1), usual, wild)
+        return cls(x, steps, np.where(finer, counts / (finer.sum(0) + 1), 1), usual, wild, dated)
 
     def causes(self, rows: Index, location: Rows, scale: Rows, rates: Rates) -> Causes:
         x, surprise, steps = self.x[rows], self.surprise[rows], self.steps[:, None]
         factors = np.array([factor for factor, *_ in SCALINGS])
         scaled, (exchanged, possible) = x[..., None] / factors, _exchanged(x, steps)
         # A slip is either rounded as its column is, or left with the digits that it came to.
-        exact = _on_grid(scaled, steps, 0.03) * np.where(surprise > 1, 10 * surprise, 1)[..., None]
+        exact = on_grid(scaled, steps, 0.03) * np.where(surprise > 1, 10 * surprise, 1)[..., None]
         chances = np.where(steps > 0, (exact + 1 / abs(factors)) / 2, 1 / abs(factors))
-        chances = np.concatenate([chances * (x != 0)[..., None], possible], 2)
+        chances = (
+            np.concatenate([chances * (x != 0)[..., None], possible], 2) * ~self.dated[:, None]
+        )
         undone = np.concatenate([scaled, exchanged], 2)
         slips = (
             rates.wrong * SHARES * chances * student(undone, location[..., None], scale[..., None])
@@ -118,17 +122,14 @@ def student(x: np.ndarray, location: np.ndarray, scale: np.ndarray) -> np.ndarra
 
 def _step(values: np.ndarray) -> float:
     steps = (10.0**-decimals for decimals in range(MOST_DECIMALS + 1))
-    fits = (
-        s
-        for s in steps
-        if s < 2 * np.ptp(values) and _on_grid(values, s, 1e-4).mean() >= ON_THE_GRID
-    )
+    fits = (s for s in steps if s < 2 * np.ptp(values) and on_grid(values, s).mean() >= ON_THE_GRID)
     return next(fits, 0.0)
 
 
-def _on_grid(values: np.ndarray, steps: float | np.ndarray, tolerance: float) -> np.ndarray:
+def on_grid(values: np.ndarray, steps: float | np.ndarray, tolerance: float = 1e-4) -> np.ndarray:
+    """Whether each value is a multiple of its step. Any value is one of a step of zero."""
     multiples = values / np.where(np.asarray(steps) > 0, steps, 1)
-    return abs(multiples - multiples.round()) < tolerance
+    return (abs(multiples - multiples.round()) < tolerance) | (steps == 0)
 
 
 def _crowding(values: np.ndarray, reach: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from sklearn.preprocessing import RobustScaler, StandardScaler
 from icl_dro.tabular.arrays import Matrix, Vector
 from icl_dro.tabular.command.folds import Folds
 from icl_dro.tabular.fit import classification, regression
+from icl_dro.tabular.fit.horizon import horizons_of, within
 
 OURS = "in-context"
 FEWEST_ROWS, MOST_ROWS = 10, 2000
@@ -87,21 +88,29 @@ class Classification:
 
 
 def compare(
-    x: Matrix, y: Vector, job: Regression | Classification, folds: Folds | None = None
+    x: Matrix,
+    y: Vector,
+    job: Regression | Classification,
+    folds: Folds | None = None,
+    times: dict[int, bool] | None = None,
 ) -> Comparison | None:
-    """None if there are too few rows."""
+    """None if there are too few rows. `times` are as for `horizons_of`."""
     rng, folds = np.random.default_rng(0), folds or Folds()
     chosen = np.sort(rng.permutation(len(y))[:MOST_ROWS])
     x, y = x[chosen], y[chosen]
     # The folds follow the sorted rows, so the columns are put in an order that their values fix.
-    x = np.column_stack(sorted(x.T, key=lambda c: (c[np.lexsort((c, y))].tobytes(), c.tobytes())))
+    keyed = [(c[np.lexsort((c, y))].tobytes(), c.tobytes(), index) for index, c in enumerate(x.T)]
+    order = [index for *_, index in sorted(keyed)]
+    x = x[:, order]
+    # Random folds ask of no time beyond the table.
+    times = {order.index(i): dated for i, dated in (times or {}).items() if folds.forward}
     # Copies of a row share a fold.
     distinct, keys = np.unique(np.nan_to_num(np.column_stack([y, x])), axis=0, return_inverse=True)
     keys = keys if folds.keys is None else np.unique(folds.keys[chosen], return_inverse=True)[1]
     if len(distinct) < FEWEST_ROWS or not (splits := folds.splits(keys, rng)):
         return None
 
-    found = [_predictions(job, x[train], y[train], x[test]) for train, test in splits]
+    found = [_predictions(job, x[train], y[train], x[test], times) for train, test in splits]
     tested = np.concatenate([y[test] for _, test in splits])
     scores = {
         name: job.scores(np.concatenate([f[name] for f in found]), tested) for name in found[0]
@@ -111,12 +120,12 @@ def compare(
 
 
 def _predictions(
-    job: Regression | Classification, x: Matrix, y: Vector, new: Matrix
+    job: Regression | Classification, x: Matrix, y: Vector, new: Matrix, times: dict[int, bool]
 ) -> dict[str, np.ndarray]:
     rivals = job.rivals(len(y))
     if not np.ptp(y):
         return dict.fromkeys([OURS, *rivals], np.full(len(new), y[0]))
-    found = {OURS: job.ours(x, y, new)}
+    found = {OURS: job.ours(x, y, within(horizons_of(x, y, times), new))}
     for name, model in rivals.items():
         rival = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), model)
         with warnings.catch_warnings(action="ignore"):

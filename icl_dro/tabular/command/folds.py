@@ -6,11 +6,15 @@ import numpy as np
 from jaxtyping import Int
 
 from icl_dro.core.errors import UsageError
-from icl_dro.tabular.command.tables import Hints, Table
-from icl_dro.tabular.read.columns import Column
-from icl_dro.tabular.read.sheets import Sheet, lines_named
+from icl_dro.tabular.command.tables import Table
+from icl_dro.tabular.fit.contexts import CONTEXT_ROWS
+from icl_dro.tabular.read.kinds import LeftOut, Levels, kind_of
+from icl_dro.tabular.read.notices import lines_named
+from icl_dro.tabular.read.sheets import Sheet
 
 FOLDS, FEWEST_TO_TRAIN_ON = 5, 3
+# Each fit to a table too long for one context takes seconds, so it is validated in fewer folds.
+FOLDS_IF_LONG = 3
 
 Places = Int[np.ndarray, " n"]
 
@@ -29,7 +33,9 @@ class Folds(NamedTuple):
             blocks = earlier * (FOLDS + 1) // len(keys)
             found = [(blocks < block, blocks == block) for block in np.unique(blocks)]
         else:
-            folds = rng.permutation(keys.max() + 1)[keys] % FOLDS
+            folds = rng.permutation(keys.max() + 1)[keys] % (
+                FOLDS if len(keys) <= CONTEXT_ROWS else FOLDS_IF_LONG
+            )
             found = [(folds != fold, folds == fold) for fold in np.unique(folds)]
         return [(train, test) for train, test in found if train.sum() >= FEWEST_TO_TRAIN_ON]
 
@@ -39,17 +45,14 @@ class Folds(NamedTuple):
         return f"{count}-fold cross-validation" + f" by {self.column}" * bool(self.column)
 
 
-def folds_by(name: str, forward: bool, sheet: Sheet, table: Table, hints: Hints) -> Folds:
+def folds_by(name: str, forward: bool, sheet: Sheet, table: Table) -> Folds:
     """The column need not be one that the model uses."""
-    column = Column(sheet, sheet.find(name))
-    kind = table.kinds.get(column.name) if forward else column.kind(forced="categories")
-    kind = kind or column.kind(hints.dates)
-    if kind.name == "identifiers":
-        kind = column.kind(forced="numbers")
-    if forward and kind.name == "categories":
+    column = sheet.column(sheet.find(name))
+    used = table.layout.kinds.get(column.name)
+    kind = (used or kind_of(column, by_name=False)) if forward else Levels.of(column)
+    if isinstance(kind, LeftOut) or (forward and isinstance(kind, Levels)):
         raise UsageError(f"--forward needs a column of dates or numbers, unlike {column.name!r}")
-    marks = {hints.decimal} if hints.decimal else table.marks or {"."}
-    values = column.read(kind, marks, bool(hints.decimal))[np.isin(sheet.lines, table.lines)]
+    values = table.layout.read(column, kind)[np.isin(sheet.lines, table.lines)]
     if (missing := (values.isna() | (values.astype(str) == "")).to_numpy()).any():
         where = lines_named(np.array(table.lines)[missing].tolist())
         raise UsageError(f"{column.name!r} is missing in {where}, so it cannot divide the rows")

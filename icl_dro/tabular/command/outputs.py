@@ -1,7 +1,6 @@
-"""The CSV files that the command writes: predictions, suspect cells and a cleaned copy."""
+"""The CSV files that the command writes. A cell that is not repaired is copied as it stands."""
 
 import csv
-import dataclasses
 import io
 import re
 from collections.abc import Iterable, Mapping
@@ -9,12 +8,15 @@ from typing import Any
 
 from icl_dro.core.errors import UsageError
 from icl_dro.tabular.cells import Checked
-from icl_dro.tabular.command.tables import Whole
-from icl_dro.tabular.read.numbers import spelled
-from icl_dro.tabular.read.sheets import Sheet
-from icl_dro.tabular.read.values import warn
+from icl_dro.tabular.command.report import shown
+from icl_dro.tabular.read.notices import warn
+from icl_dro.tabular.read.numbers import amount_of
+from icl_dro.tabular.read.sheets import Sheet, padded
 
-_SIGNED_NUMBER = re.compile(r"\s*[-+][\d.,]+([eE][-+]?\d+)?%?\s*")
+Repairs = dict[tuple[int, int], str]
+"""New cells, by their line and their place in it."""
+
+_NO_FORMULA = re.compile(r"[-+][^=+*/^&|!<>(@]*|[-+][\d.,]+[eE]\+\d+")
 
 
 def added_names(sheet: Sheet, *further: str) -> list[str]:
@@ -31,44 +33,45 @@ def added_names(sheet: Sheet, *further: str) -> list[str]:
 
 
 def with_columns(sheet: Sheet, added: Mapping[str, Iterable[Any]]) -> bytes:
-    """Blank rows stay blank, so that the result lines up with the sheet."""
-    header = [*sheet.names, *added]
-    rows = {line: [""] * len(header) * full for line, full in sheet.blanks.items()}
-    for line, cells, *new in zip(sheet.lines, sheet.rows, *added.values(), strict=True):
-        rows[line] = [*cells, *(f"{v:.12g}" if isinstance(v, float) else v for v in new)]
-    return _csv([header, *(rows[line] for line in sorted(rows))])
+    """The sheet from its header down. A row that is no data gets empty cells."""
+    width, new = len(sheet.names), {sheet.start: [*added]}
+    for line, *values in zip(sheet.lines, *added.values(), strict=True):
+        new[line] = [*map(_text, values)]
+    return _csv(
+        padded(cells, width) + new.get(line, padded(cells[width:], len(added)))
+        if cells or width == 1
+        else []
+        for line, cells in sheet.rows.items()
+        if line >= sheet.start and (cells or line < sheet.lines[-1])
+    )
 
 
-def suspect_cells(table: Whole, found: Checked) -> bytes:
-    rows = [
-        [c.row, c.column, table.sheet.rows[row][column], text, f"{c.probability:.6g}", c.slip]
-        for c, (row, column, text) in zip(
-            found.suspects.itertuples(), _repairs(table, found), strict=True
-        )
-    ]
-    return _csv([["line", "column", "value", "expected", "probability", "slip"], *rows])
+def repairs_of(sheet: Sheet, found: Checked) -> Repairs:
+    """A row that may be a total is never changed."""
+    places = [sheet.find(name) for name in found.probability]
+    return {
+        (sheet.lines[row], places[column]): _text(new)
+        for (row, column), new in found.repairs().items()
+        if sheet.lines[row] not in sheet.doubtful
+    }
 
 
-def cleaned(table: Whole, found: Checked) -> bytes:
-    rows = [list(cells) for cells in table.sheet.rows]
-    for row, column, text in _repairs(table, found):
-        rows[row][column] = text
-    return with_columns(dataclasses.replace(table.sheet, rows=rows), {})
+def suspect_cells(sheet: Sheet, found: Checked, repairs: Repairs) -> bytes:
+    """A repair is written as the cleaned copy has it."""
+    rows = [["line", "column", "value", "expected", "probability", "slip"]]
+    for line, name, value, expected, chance, slip in found.suspects.itertuples(index=False):
+        expected = repairs.get((line, sheet.find(name)), shown(expected))
+        rows.append([line, name, value, expected, f"{chance:.6g}", slip])
+    return _csv(rows)
 
 
-def _repairs(table: Whole, found: Checked) -> list[tuple[int, int, Any]]:
-    """Each suspect's place in the sheet, and its expected value as the column would write it."""
-    repairs = []
-    for cell in found.suspects.itertuples():
-        column, kind = table.sheet.find(cell.column), table.kinds[cell.column]
-        if kind.name == "categories":
-            text = table.sheet.rows[(table.frame[cell.column] == cell.expected).argmax()][column]
-        elif kind.name == "dates":
-            text = str(cell.expected).removesuffix(" 00:00:00")
-        else:
-            text = spelled(float(cell.expected), kind.unit)
-        repairs.append((table.frame.index.get_loc(cell.row), column, text))
-    return repairs
+def cleaned(sheet: Sheet, repairs: Repairs) -> bytes:
+    rows = sheet.rows.items()
+    return _csv([repairs.get((line, i), cell) for i, cell in enumerate(own)] for line, own in rows)
+
+
+def _text(value: Any) -> str:
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
 def _csv(rows: Iterable[Iterable[Any]]) -> bytes:
@@ -79,6 +82,7 @@ def _csv(rows: Iterable[Iterable[Any]]) -> bytes:
 
 def _inert(cell: Any) -> str:
     """A spreadsheet would run text that starts like a formula, and shows it after an apostrophe."""
-    text = str(cell)
-    risky = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
-    return f"'{text}" if risky and not _SIGNED_NUMBER.fullmatch(text) else text
+    text, bare = str(cell), str(cell).strip()
+    risky = bare.startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
+    plain = not bare.strip("-+") or (_NO_FORMULA.fullmatch(bare) and amount_of(bare, bare))
+    return f"'{text}" if risky and not plain else text

@@ -1,6 +1,5 @@
 """What the command prints."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,8 @@ import pandas as pd
 from icl_dro.tabular.arrays import Vector
 from icl_dro.tabular.cells import SUSPECT, Checked
 from icl_dro.tabular.command.comparison import FEWEST_ROWS, OURS, Comparison
-from icl_dro.tabular.command.tables import Table
-from icl_dro.tabular.read.columns import Kind
+from icl_dro.tabular.command.tables import Layout, Table
+from icl_dro.tabular.read.kinds import Levels, Numbers
 from icl_dro.tabular.read.numbers import DURATIONS
 
 FEWEST_SHARING = 4
@@ -24,16 +23,15 @@ def aim(table: Table) -> str:
     return text + f" It has two values: {', and '.join(meanings)}." * bool(meanings)
 
 
-def columns(x: pd.DataFrame, kinds: Mapping[str, Kind], left_out: Mapping[str, str]) -> str:
+def columns(layout: Layout) -> str:
     def described(name: str) -> str:
-        kind = kinds[name].name
-        if kind == "categories":
-            return f"{name} ({x[name].nunique()} categories)"
-        return _with_unit(name, kinds[name].unit) if kind == "numbers" else f"{name} ({kind})"
+        if isinstance(kind := layout.kinds[name], Levels):
+            return f"{name} ({layout.read(layout.columns[name], kind).nunique()} categories)"
+        return _with_unit(name, kind.unit) if isinstance(kind, Numbers) else f"{name} (dates)"
 
-    lines = [f"Columns used: {', '.join(map(described, kinds))}"]
-    if left_out:
-        reasons = (f"{name} ({reason})" for name, reason in left_out.items())
+    lines = [f"Columns used: {', '.join(map(described, layout.kinds))}"]
+    if layout.left_out:
+        reasons = (f"{name} ({reason})" for name, reason in layout.left_out.items())
         lines.append(f"Columns left out: {', '.join(reasons)}")
     return "\n".join(lines)
 
@@ -42,16 +40,13 @@ def cells(found: Checked) -> str:
     count, size = len(found.suspects), found.probability.size
     if not count:
         return f"No suspect cells: none of {size:,} has a probability above {SUSPECT}."
-    shown = found.suspects.head(MOST_CELLS_SHOWN)
-    rows = [
-        (str(row), column, _shown(value), _shown(expected), f"{probability:.3f}")
-        for row, column, value, expected, probability, _ in shown.itertuples(index=False)
-    ]
-    lines = _aligned([("line", "column", "value", "expected", "probability"), *rows]).split("\n")
-    slips = ["likely slip", *shown.slip]
-    more = [f"--out writes all {count:,} to a file."] * (count > len(shown))
-    table = (f"{line}  {slip}".rstrip() for line, slip in zip(lines, slips, strict=True))
-    return "\n".join([f"Suspect cells: {count:,} of {size:,}", *table, *more])
+    listed = found.suspects.head(MOST_CELLS_SHOWN).rename(
+        columns={"row": "line", "slip": "likely slip"}
+    )
+    listed = listed.assign(probability=listed.probability.map("{:.3f}".format))
+    more = [f"--out writes all {count:,} to a file."] * (count > len(listed))
+    table = _printed(listed.map(lambda cell: shown(cell)[:60]))
+    return "\n".join([f"Suspect cells: {count:,} of {size:,}", table, *more])
 
 
 def likely_cells(found: Checked, lines: list[int]) -> str:
@@ -60,7 +55,7 @@ def likely_cells(found: Checked, lines: list[int]) -> str:
     for line in lines[:MOST_CELLS_SHOWN]:
         own = found.suspects[found.suspects.row == line].itertuples()
         named = [
-            f"{c.column} is {_shown(c.value)} for about {_shown(c.expected)}"
+            f"{c.column} is {shown(c.value)} for about {shown(c.expected)}"
             + f" ({c.slip})" * bool(c.slip)
             for c in own
         ]
@@ -76,16 +71,18 @@ def suspects(table: Table, expected: Vector, probability: Vector) -> str:
     if not flagged.any():
         top = probability.argmax()
         highest = f" The highest is {probability[top]:.2f}, in line {table.lines[top]}."
-        return f"No suspect rows: none has a probability above {SUSPECT}." + highest * bool(
-            probability[top] >= 0.005
-        )
+        highest *= bool(probability[top] >= 0.005)
+        return f"No suspect rows: none has a probability above {SUSPECT}.{highest}"
     digits = _digits(y[~flagged] if not flagged.all() else y)
     rows = [
         (str(table.lines[i]), f"{y[i]:.12g}", f"{expected[i]:.{digits}g}", f"{probability[i]:.3f}")
         for i in np.argsort(-probability, kind="stable")[: flagged.sum()]
     ]
     title = f"Suspect rows: {flagged.sum():,} of {len(y):,}"
-    parts = [title, _aligned([("line", "value", "expected", "probability"), *rows])]
+    parts = [
+        title,
+        _printed(pd.DataFrame(rows, columns=["line", "value", "expected", "probability"])),
+    ]
     if not table.classes and (sharing := _shared_shift(y - expected, flagged)):
         parts.append(
             f"{sharing[0]} of them share a shift of about {sharing[1]:+.3g}. They may be a "
@@ -99,7 +96,7 @@ def comparison(found: Comparison | None, rows: int) -> str:
         return f"No comparison with other methods: it needs {FEWEST_ROWS} different rows."
     sample = f" on {found.rows:,} of the rows" if found.rows < rows else ""
     measure, scores = next(iter(found.scores.items()))
-    table = [(name, *(f"{own[name]:.4g}" for own in found.scores.values())) for name in scores]
+    table = pd.DataFrame(found.scores).map("{:.4g}".format).reset_index(names="")
     verdicts = [
         f"{name.capitalize()} does better on this file: its {measure} is "
         f"{1 - score / scores[OURS]:.1%} lower."
@@ -108,13 +105,13 @@ def comparison(found: Comparison | None, rows: int) -> str:
     ]
     verdicts = verdicts or [f"No other method has a lower {measure} on this file."]
     title = f"{found.title}{sample}.{found.remark}"
-    return "\n".join([title, _aligned([("", *found.scores), *table]), *verdicts])
+    return "\n".join([title, _printed(table), *verdicts])
 
 
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.8g}"
-    return str(value).removesuffix(" 00:00:00")[:30]
+    return str(value).removesuffix(" 00:00:00")
 
 
 def _with_unit(name: str, unit: str) -> str:
@@ -140,6 +137,8 @@ def _digits(y: Vector) -> int:
     return int(np.clip(np.log10(abs(np.median(y)) / spread + 1), 0, 8)) + 4
 
 
-def _aligned(rows: list[tuple[str, ...]]) -> str:
-    widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
-    return "\n".join("".join(map(str.rjust, row, widths)) for row in rows)
+def _printed(table: pd.DataFrame) -> str:
+    widths = {name: max(len(name), *map(len, cells)) + 1 for name, cells in table.items()}
+    return "\n".join(
+        f" {row}".rstrip() for row in table.to_string(index=False, col_space=widths).split("\n")
+    )

@@ -1,22 +1,40 @@
-"""The command's inputs as DataFrames: a table to learn from or to check, and rows to predict."""
+"""The command's inputs: a table to learn from or to check, and rows to predict."""
 
 import dataclasses
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from icl_dro.core.errors import UsageError
 from icl_dro.tabular.arrays import Matrix
-from icl_dro.tabular.encode.encoding import LeftOut, encoded, levels_of
-from icl_dro.tabular.read.columns import Column, Kind
+from icl_dro.tabular.encode.encoding import encoded
+from icl_dro.tabular.read.columns import Column, columns_of
 from icl_dro.tabular.read.delimited import NO_DELIMITER
-from icl_dro.tabular.read.limits import MOST_COLUMNS
-from icl_dro.tabular.read.sheets import Sheet, lines_named
-from icl_dro.tabular.read.values import warn
+from icl_dro.tabular.read.kinds import (
+    A_BOUND,
+    WORDS,
+    Dates,
+    Dialect,
+    Kind,
+    LeftOut,
+    Levels,
+    Numbers,
+    kind_of,
+)
+from icl_dro.tabular.read.notices import lines_named, listed, warn, warn_of_lines
+from icl_dro.tabular.read.numbers import MISSING
+from icl_dro.tabular.read.sheets import Sheet
 
 FEWEST_ROWS = 3
+_FORCED: dict[str, Callable[[Column], Kind]] = {
+    "categories": Levels.of,
+    "numbers": lambda column: Numbers(column.unit),
+    "dates": lambda column: Dates.of(column, bare=True),
+}
+_OTHER_READINGS = "use --as-number, --as-date, --categorical or --ignore"
+_FLAGS = {"false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +48,63 @@ class Hints:
     as_number: Sequence[str] = ()
     as_date: Sequence[str] = ()
 
+    def forced(self, sheet: Sheet) -> dict[str, str]:
+        """The kind that the user gave to each column, by the sheet's own names."""
+        forced: dict[str, str] = {}
+        lists = (self.categorical, self.as_number, self.as_date)
+        for kind, names in zip(_FORCED, lists, strict=True):
+            for name in names:
+                if (other := forced.setdefault(sheet.names[sheet.find(name)], kind)) != kind:
+                    raise UsageError(f"{name!r} cannot be read both as {other} and as {kind}")
+        return forced
+
+    def dialect(self, sheet: Sheet, marks: frozenset[str] = frozenset()) -> Dialect:
+        marks = frozenset(self.decimal or marks)
+        return Dialect(marks, bool(self.decimal), self.dates, sheet.delimiter == ";")
+
+
+class Layout(NamedTuple):
+    """How a sheet's columns are read."""
+
+    columns: dict[str, Column]
+    kinds: dict[str, Numbers | Dates | Levels]
+    left_out: dict[str, str]
+    """Each other column, with the reason."""
+    forced: dict[str, str]
+    dialect: Dialect
+    delimiter: str
+
+    def read(self, column: Column, kind: Numbers | Dates | Levels) -> pd.Series:
+        """A cell that cannot be read is an error, unless the user named its column's kind."""
+        values, problems = kind.read(column, self.dialect)
+        for row, problem in problems.items():
+            if problem not in WORDS or column.name not in self.forced:
+                column.refuse(row, f"is {problem}", _OTHER_READINGS)
+        for problem in dict.fromkeys(problems.values()):
+            lines = column.cells.index[[r for r in problems if problems[r] == problem]].tolist()
+            fate = "its limit" if problem == A_BOUND else "missing"
+            warn(f"{column.path}, {lines_named(lines)}, {column.title}: {problem}; taken as {fate}")
+        return kind.series(values).rename(column.name)
+
+
+def layout_of(sheet: Sheet, hints: Hints, target: Column | None = None) -> Layout:
+    ignored, forced = {sheet.find(name) for name in hints.ignore}, hints.forced(sheet)
+    left_out, columns, kinds = {sheet.names[index]: "--ignore" for index in sorted(ignored)}, {}, {}
+    for index, name in enumerate(sheet.names):
+        if index in ignored or (target and name == target.name):
+            continue
+        column = sheet.column(index)
+        if not name:
+            left_out |= {column.name: "no name"} if column.texts else {}
+        elif isinstance(kind := _FORCED.get(forced.get(name, ""), kind_of)(column), LeftOut):
+            left_out[name] = kind.reason
+        else:
+            sheet.find(name)  # It refuses a name that is given twice.
+            columns[name], kinds[name] = column, kind
+    pairs = [(columns[name], kind) for name, kind in kinds.items()]
+    dialect = hints.dialect(sheet).seen_in(pairs + ([(target, Numbers())] if target else []))
+    return Layout(columns, kinds, left_out, forced, dialect, sheet.delimiter)
+
 
 @dataclasses.dataclass(frozen=True)
 class Table:
@@ -38,203 +113,79 @@ class Table:
     lines: list[int]
     matrix: Matrix
     """x as numbers."""
-    kinds: dict[str, Kind]
-    left_out: dict[str, str]
-    """Each other column, with the reason."""
+    times: dict[int, bool]
+    """The matrix's columns that tell the time, and whether each is a date."""
+    layout: Layout
     unit: str
     """Of y."""
     classes: dict[float, str]
     """If y has just two values, how the file writes each."""
-    marks: set[str]
-    """The decimal marks that its cells insist on."""
-    delimiter: str
-
-
-@dataclasses.dataclass(frozen=True)
-class Whole:
-    """A table with no target. The frame's index is the rows' lines."""
-
-    frame: pd.DataFrame
-    kinds: dict[str, Kind]
-    left_out: dict[str, str]
-    sheet: Sheet
-    """With decimal points."""
-
-
-def whole_table(sheet: Sheet, hints: Hints) -> Whole:
-    """A cell that is not of its column's kind is what a check looks for, so it is no error."""
-    columns, kinds, left_out = _columns(sheet, hints, None)
-    numbers = [columns[name] for name in columns if kinds[name].name == "numbers"]
-    marks, x = _decimal_marks(sheet, numbers, hints.decimal), {}
-    for name, column in columns.items():
-        kind = kinds[name]
-        lenient = dataclasses.replace(kind, forced=kind.forced or kind.name != "categories")
-        x[name] = column.read(lenient, marks, bool(hints.decimal))
-        if kind.name == "categories" and isinstance(
-            fate := levels_of(f"column {name!r}", x[name]), LeftOut
-        ):
-            left_out[name] = fate.reason
-        elif kind.name == "numbers" and not kind.forced and len(column.amounts) < len(column.given):
-            words = [row for row in column.given if row not in column.amounts]
-            x[name] = x[name].astype(object)
-            x[name].iloc[words] = [column.texts[row] for row in words]
-    kinds = {name: kind for name, kind in kinds.items() if name not in left_out}
-    frame = pd.DataFrame({name: x[name] for name in kinds}, index=range(len(sheet.lines)))
-    return Whole(frame.set_axis(sheet.lines), kinds, left_out, _with_points(sheet, numbers, marks))
-
-
-def _columns(
-    sheet: Sheet, hints: Hints, aim: int | None
-) -> tuple[dict[str, Column], dict[str, Kind], dict[str, str]]:
-    """Those besides the target that may be of use, their kinds, and why the others are not."""
-    ignored, forced = {sheet.find(name) for name in hints.ignore}, _forced(sheet, hints)
-    wanted = [index for index in range(len(sheet.names)) if index not in {*ignored, aim}]
-    if len(wanted) > 2 * MOST_COLUMNS:
-        raise UsageError(f"{sheet.path} has {len(wanted)} columns, and the most is {MOST_COLUMNS}")
-    left_out, columns, kinds = {sheet.names[index]: "--ignore" for index in sorted(ignored)}, {}, {}
-    for index in wanted:
-        column = Column(
-            sheet, index, "or else use --as-number, --as-date, --categorical or --ignore"
-        )
-        kind = column.kind(hints.dates, forced.get(index, ""))
-        if kind.name == "identifiers":
-            left_out[column.name] = kind.name
-        elif column.header:
-            sheet.find(column.header)  # It refuses a name that is given twice.
-            columns[column.name], kinds[column.name] = column, kind
-        elif column.given:
-            left_out[column.name] = "no name"
-    return columns, kinds, left_out
 
 
 def training_table(sheet: Sheet, target: str, hints: Hints) -> Table:
-    aim, forced = sheet.find(target), _forced(sheet, hints)
-    if aim in map(sheet.find, hints.ignore) or forced.get(aim, "numbers") != "numbers":
+    aim = sheet.column(index := sheet.find(target))
+    forced = hints.forced(sheet).get(aim.name, "numbers")
+    if index in map(sheet.find, hints.ignore) or forced != "numbers":
         raise UsageError(f"{target!r} is the target, so it cannot be ignored, categorical or dates")
-    outcome, (columns, kinds, left_out) = Column(sheet, aim), _columns(sheet, hints, aim)
-    numbers = [outcome, *(columns[name] for name in columns if kinds[name].name == "numbers")]
-    marks = _decimal_marks(sheet, numbers, hints.decimal)
-
-    y = _target(outcome, aim in forced, marks, hints)
-    known, lines = y.notna().to_numpy(), np.array(sheet.lines)
-    if known.sum() < FEWEST_ROWS:
+    layout = layout_of(sheet, hints, aim)
+    y, lines = _target(aim, layout), np.array(sheet.lines)
+    if (known := y.notna().to_numpy()).sum() < FEWEST_ROWS:
         raise UsageError(
-            f"{outcome.name!r} has {known.sum()} values, and at least {FEWEST_ROWS} are needed"
+            f"{aim.name!r} has {known.sum()} values, and at least {FEWEST_ROWS} are needed"
         )
     if not known.all():
-        where = lines_named(lines[~known].tolist())
-        warn(f"{outcome.name!r} is missing in {where}; left out")
-    x = {n: c.read(kinds[n], marks, bool(hints.decimal))[known] for n, c in columns.items()}
-
-    if x:
-        encoding, matrix, _ = encoded(
-            [f"column {name!r}" for name in x], list(x.values()), y[known].to_numpy()
+        warn(f"{aim.name!r} is missing in {lines_named(lines[~known].tolist())}; left out")
+    x = pd.DataFrame({n: layout.read(c, layout.kinds[n])[known] for n, c in layout.columns.items()})
+    encoding, matrix, _ = encoded(columns_of(x), y[known].to_numpy())
+    for name, features in zip(list(x), encoding.columns, strict=True):
+        if isinstance(features, LeftOut):
+            layout.left_out[name] = features.reason
+            del x[name], layout.columns[name], layout.kinds[name]
+    if not layout.kinds:
+        reasons = "".join(
+            f"; {name!r} is left out ({why})" for name, why in layout.left_out.items()
         )
-        fates = zip(x, encoding.columns, strict=True)
-        left_out |= {name: fate.reason for name, fate in fates if isinstance(fate, LeftOut)}
-    if not (used := [name for name in x if name not in left_out]):
-        reasons = "".join(f"; {name!r} is left out ({why})" for name, why in left_out.items())
         remedy = ". --as-number or --categorical keeps an identifier" * ("identif" in reasons)
         raise UsageError(
-            f"{sheet.path} has no column to predict {outcome.name!r} from{reasons}{remedy}"
+            f"{sheet.path} has no column to predict {aim.name!r} from{reasons}{remedy}"
         )
-    frame = pd.DataFrame({name: x[name] for name in used})
-    kinds = {name: kinds[name] for name in used}
     firsts = y.dropna().drop_duplicates().sort_values()
-    classes = {value: outcome.texts[row] for row, value in firsts.items() if len(firsts) == 2}
-    spelling = (outcome.unit, classes, _insisted(numbers), sheet.delimiter)
-    return Table(frame, y[known], lines[known].tolist(), matrix, kinds, left_out, *spelling)
+    classes = {value: aim.labels[row] for row, value in firsts.items() if len(firsts) == 2}
+    used = lines[known].tolist()
+    return Table(x, y[known], used, matrix, encoding.times, layout, aim.unit, classes)
 
 
-def new_rows(sheet: Sheet, table: Table, hints: Hints) -> tuple[pd.DataFrame, Sheet]:
-    """The columns that the table used, read as it read them, and the sheet with decimal points."""
-    columns = {name: Column(sheet, sheet.find(name)) for name in table.kinds}
-    numbers = [columns[name] for name, kind in table.kinds.items() if kind.name == "numbers"]
+def new_rows(sheet: Sheet, table: Table, hints: Hints) -> pd.DataFrame:
+    """The columns that the table used, read as it read them."""
+    old = table.layout
+    columns = {name: sheet.column(sheet.find(name)) for name in old.kinds}
     # A file in another dialect may have another decimal mark.
-    alike = sheet.delimiter in (table.delimiter, NO_DELIMITER)
-    marks = _decimal_marks(sheet, numbers, hints.decimal, table.marks, alike)
-    x = {}
-    for name, kind in table.kinds.items():
-        kind = dataclasses.replace(kind, order=kind.order or hints.dates)
-        x[name] = columns[name].read(kind, marks, bool(hints.decimal))
-    given = {row for column in columns.values() for row in column.given}
-    if bare := [line for row, line in enumerate(sheet.lines) if row not in given]:
-        warn(f"{sheet.path}, {lines_named(bare)}: no value to predict from, so it is a mere guess")
-    if sheet.blanks:
-        warn(
-            f"{sheet.path}, {lines_named(list(sheet.blanks))}: blank, and left blank in the output"
-        )
-    return pd.DataFrame(x), _with_points(sheet, numbers, marks)
+    alike = sheet.delimiter in (old.delimiter, NO_DELIMITER)
+    dialect = hints.dialect(sheet, old.dialect.marks if alike else frozenset())
+    forced = {columns[name].name: kind for name, kind in old.forced.items() if name in columns}
+    dialect = dialect.seen_in((columns[name], kind) for name, kind in old.kinds.items())
+    new = old._replace(forced=forced, dialect=dialect)
+    given = {row for column in columns.values() for row in column.texts}
+    bare = (line for row, line in enumerate(sheet.lines) if row not in given)
+    warn_of_lines(sheet.path, bare, "no value to predict from, so the prediction is an average")
+    return pd.DataFrame({name: new.read(columns[name], kind) for name, kind in old.kinds.items()})
 
 
-def _forced(sheet: Sheet, hints: Hints) -> dict[int, str]:
-    forced: dict[int, str] = {}
-    lists = {"categories": hints.categorical, "numbers": hints.as_number, "dates": hints.as_date}
-    for kind, names in lists.items():
-        for name in names:
-            if (other := forced.setdefault(sheet.find(name), kind)) != kind:
-                raise UsageError(f"{name!r} cannot be read both as {other} and as {kind}")
-    return forced
-
-
-def _insisted(numbers: Collection[Column]) -> set[str]:
-    return {mark for column in numbers for mark in column.marks}
-
-
-def _decimal_marks(
-    sheet: Sheet,
-    numbers: Collection[Column],
-    given: str | None,
-    usual: Collection[str] = (),
-    alike: bool = False,
-) -> set[str]:
-    """Those that the user or the cells insist on, or else the `usual` ones of a file `alike`.
-
-    With none of these, a point is assumed, unless commas or semicolons cast doubt on it.
-    """
-    if found := {given} if given else _insisted(numbers) or set(usual if alike else ()):
-        return found
-    unclear = [(column, column.texts[row]) for column in numbers for row in column.unclear]
-    if sheet.delimiter == ";" or set(usual) == {","} or any("," in text for _, text in unclear):
-        return set()
-    if unclear and not usual and not any(column.seems_grouped(".") for column in numbers):
-        column, text = unclear[0]
-        warn(
-            f"{sheet.path}, column {column.name!r}: the point in {text!r} is taken as a decimal "
-            "point. If it groups thousands, give --decimal ,"
-        )
-    return {"."}
-
-
-def _with_points(sheet: Sheet, numbers: Collection[Column], marks: set[str]) -> Sheet:
-    """Only columns of numbers change. Beside commas as delimiters, 1,2 may well be a list."""
-    used, rows = {column.index for column in numbers}, [list(cells) for cells in sheet.rows]
-    for index in range(len(sheet.names)):
-        if not any(
-            isinstance(cell, str) and re.search("[.,]", cell) for cell in sheet.cells(index)
-        ):
-            continue
-        column = Column(sheet, index)
-        plain = len(column.amounts) == len(column.given)
-        if index in used or (plain and ("," in marks or sheet.delimiter != ",")):
-            for row, amount in column.amounts.items():
-                own = set(amount.by_mark) if len(amount.by_mark) == 1 else column.marks or marks
-                if own == {","} and isinstance(cell := rows[row][index], str):
-                    rows[row][index] = re.sub(r"(?<=\d)\.(?=\d{3})", "", cell).replace(",", ".")
-    return dataclasses.replace(sheet, rows=rows)
-
-
-def _target(column: Column, forced: bool, marks: set[str], hints: Hints) -> pd.Series:
-    flags = {"": np.nan, "true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
-    words = sorted({text.casefold() for text in column.texts} - {""})
-    if len(words) == 2 and not column.amounts and not flags.keys() >= {*words}:
-        flags = {"": np.nan, words[0]: 0.0, words[1]: 1.0}
-    if flags.keys() >= {*words}:
-        return pd.Series([flags[text.casefold()] for text in column.texts], name=column.name)
-    if 2 * len(column.amounts) < len(column.given) and not forced:
-        word = next(column.texts[row] for row in column.given if row not in column.amounts)
+def _target(column: Column, layout: Layout) -> pd.Series:
+    if column.name in layout.forced or 2 * len(column.amounts) >= len(column.texts):
+        return layout.read(column, Numbers(column.unit))
+    labels = layout.read(column, Levels.of(column)).astype(object)
+    words = sorted(set(labels) - {""}, key=str.casefold)
+    given = [word for word in words if word.casefold() not in MISSING]
+    if all(word.casefold() in _FLAGS for word in given):
+        return labels.str.casefold().map(_FLAGS)
+    # None is a grade of damp, and NA a region among EU and AS. Beside one word, any is a class.
+    real = ["none", "nil"] + ["na"] * all(word.isupper() and len(word) < 4 for word in given)
+    pair = len(words) == 2
+    classes = [w for w in words if w in given or w.casefold() in real or (pair and w.isalpha())]
+    if len(classes) != 2:
         raise UsageError(
-            f"the target {column.name!r} must hold numbers or just two words, not such as "
-            f"{word[:40]!r}"
+            f"the target {column.name!r} must hold numbers or just two words, and it has "
+            f"{listed(classes)}. Leave a cell empty if it is missing"
         )
-    return column.read(Kind("numbers", forced, column.unit), marks, bool(hints.decimal))
+    return labels.map({classes[0]: 0.0, classes[1]: 1.0})

@@ -10,7 +10,7 @@ from icl_dro.tabular.classifier import InContextClassifier
 from icl_dro.tabular.command import comparison
 from icl_dro.tabular.command.folds import Folds
 from icl_dro.tabular.command.tables import Table
-from icl_dro.tabular.encode.codes import target_codes
+from icl_dro.tabular.fit.regression import plainly_wrong
 from icl_dro.tabular.regressor import InContextRegressor
 
 
@@ -27,7 +27,9 @@ class Amount:
 
     def compare(self, folds: Folds | None) -> comparison.Comparison | None:
         job = comparison.Regression(float((self.model.outlier_probability_ > SUSPECT).mean()))
-        return comparison.compare(self.table.matrix, self.table.y.to_numpy(), job, folds)
+        return comparison.compare(
+            self.table.matrix, self.table.y.to_numpy(), job, folds, self.table.times
+        )
 
     def predict(self, rows: pd.DataFrame, level: float) -> tuple[np.ndarray, ...]:
         return self.model.predict(rows), *self.model.predict_interval(rows, level)
@@ -45,7 +47,7 @@ class TwoClasses(Amount):
 
     def compare(self, folds: Folds | None) -> comparison.Comparison | None:
         job = comparison.Classification()
-        return comparison.compare(self.table.matrix, self.second, job, folds)
+        return comparison.compare(self.table.matrix, self.second, job, folds, self.table.times)
 
     def predict(self, rows: pd.DataFrame, level: float) -> tuple[np.ndarray, ...]:
         """The interval leaves out a class only if the other has at least `level`."""
@@ -60,5 +62,5 @@ class TwoClasses(Amount):
 
 
 def target_of(table: Table) -> Amount:
-    two = table.classes and not target_codes(table.y.to_numpy())
+    two = table.classes and not plainly_wrong(table.y.to_numpy()).any()
     return TwoClasses(table) if two else Amount(table)

@@ -6,6 +6,7 @@ import re
 import numpy as np
 from jaxtyping import Bool, Float
 
+from icl_dro.core.errors import UsageError
 from icl_dro.tabular.arrays import Vector
 
 MOST_AT_AN_END = 5
@@ -65,14 +66,21 @@ def target_codes(y: Vector) -> list[float]:
 
 
 def coded_queries(
-    column: Vector, low: float, high: float, codes: list[float]
+    name: str, column: Vector, low: float, high: float, codes: list[float]
 ) -> Bool[np.ndarray, " n"]:
     """Which cells of new rows hold a code, given the range and the codes of the training rows."""
 
     def is_code(value: float) -> bool:
-        beyond = _beyond(value, low, high)
-        far = value < 0 <= low or beyond > (REPEATED if value < 0 else QUERY_NINES)
-        return value in codes or beyond > QUERY_ABSURD or (far and _is_nines(value))
+        beyond, nines = _beyond(value, low, high), _is_nines(value)
+        far = beyond > (REPEATED if value < 0 else QUERY_NINES)
+        if value in codes or beyond > QUERY_ABSURD or (far and nines):
+            return True
+        if nines and value < 0 and (low >= 0 or beyond > NEGATIVE_NINES):
+            raise UsageError(
+                f"{name} holds {value:g}, which may be a code for a missing value, or true. Leave "
+                f"the cell empty if it is missing, and write {value + 0.001:.12g} if it is true"
+            )
+        return False
 
     coded = (column < low) | (column > high)
     coded[coded] = [is_code(value) for value in column[coded].tolist()]

@@ -1,187 +1,201 @@
 """From a table's columns, of whatever kind, to a matrix of numbers with NaN for a gap."""
 
+import collections
 import dataclasses
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Bool
 
 from icl_dro.core.errors import UsageError
 from icl_dro.tabular.arrays import Matrix, Vector
 from icl_dro.tabular.encode.calendar import Calendar
 from icl_dro.tabular.encode.codes import coded_queries, codes_in
-from icl_dro.tabular.read.values import (
-    BLANK,
-    MISSING,
-    Values,
-    as_labels,
-    as_numbers,
-    is_numeric,
-    is_time,
-    local_seconds,
-    spells_numbers,
-    typed,
-    warn,
+from icl_dro.tabular.read.columns import Column
+from icl_dro.tabular.read.kinds import (
+    WORDS,
+    Dates,
+    Dialect,
+    Kind,
+    LeftOut,
+    Levels,
+    Numbers,
+    kind_of,
 )
+from icl_dro.tabular.read.notices import warn
+from icl_dro.tabular.read.numbers import MISSING
 
-FEW_LEVELS, MOST_LEVELS = 4, 100
-MOST_FEATURES = 400
+MOST_LEVELS, MOST_FEATURES = 100, 400
 # With fewer missing cells than this, whether a cell is missing is no feature of its own.
 FEWEST_GAPS = 3
 # A query gets a warning if it lies this many of a column's ranges outside it.
 FAR_QUERY = 2.0
+_TIME_NAME = re.compile(r"(.*[\W_])?(t|time|date|hour|day|week|month|quarter|year|period)", re.I)
 
 
 @dataclasses.dataclass(frozen=True)
-class Numbers:
-    name: str
+class NumberFeatures:
+    kind: Numbers | Dates
     low: float
     high: float
     codes: list[float]
     words: frozenset[str]
-    """Those that training took as missing."""
-    timed: bool
+    """Those that stood among the numbers in training."""
     with_gaps: bool
     calendar: Calendar
 
-    def encode(self, values: Values) -> list[Vector]:
-        column, words = as_numbers(self.name, values)
-        held = "dates or durations" if self.timed else "numbers"
+    def encode(self, column: Column, dialect: Dialect) -> list[Vector]:
+        values, words = numbers_in(column, self.kind, dialect)
         if new := words - self.words:
-            raise UsageError(f"{self.name} held {held}, and now text such as {min(new)!r}")
-        if is_time(values) != self.timed and not np.isnan(column).all():
-            raise UsageError(f"{self.name} held {held}, and now has the dtype {values.dtype}")
-        coded = coded_queries(column, self.low, self.high, self.codes)
-        if coded.any():
-            warn_of_codes(self.name, column[coded])
-        column, room = np.where(coded, np.nan, column), FAR_QUERY * (self.high - self.low)
-        if far := ((column < self.low - room) | (column > self.high + room)).sum():
+            raise UsageError(
+                f"{column.title} held {self.kind.name}, and now text such as {min(new)!r}"
+            )
+        coded = coded_queries(column.title, values, self.low, self.high, self.codes)
+        warn_of_codes(column.title, values[coded])
+        values, room = np.where(coded, np.nan, values), FAR_QUERY * (self.high - self.low)
+        if far := ((values < self.low - room) | (values > self.high + room)).sum():
             rows = f"{far:,} rows" if far > 1 else "one row"
-            warn(f"{self.name} lies far outside the table in {rows}; predictions there are guesses")
-        return self.features(column, values)
+            warn(f"{column.title} lies far outside the table in {rows}, so the fit extrapolates")
+        return self.features(values)
 
-    def features(self, column: Vector, values: Values) -> list[Vector]:
-        cycles = self.calendar.features(local_seconds(values, column)) if self.timed else []
-        return [column, *[1.0 * np.isnan(column)] * self.with_gaps, *cycles]
+    def features(self, values: Vector) -> list[Vector]:
+        return [values, *[1.0 * np.isnan(values)] * self.with_gaps, *self.calendar.features(values)]
 
 
 @dataclasses.dataclass(frozen=True)
-class Levels:
+class LevelFeatures:
     """Being missing is a level too. One that training never saw is taken as unknown."""
 
-    name: str
+    kind: Levels
     seen: frozenset[str]
-    shown: list[str]
+    flags: list[list[str]]
+    """The levels that set each feature."""
 
-    def encode(self, values: Values) -> list[Vector]:
-        labels = as_labels(values, BLANK)
+    def encode(self, column: Column, dialect: Dialect) -> list[Vector]:
+        labels = pd.Series(self.kind.read(column, dialect).values, dtype=object)
         labels = labels.mask(~labels.isin(self.seen) & labels.str.casefold().isin(MISSING), "")
-        unseen = ~labels.isin(self.seen).to_numpy()
-        if new := sorted(set(labels[unseen]) - {""}):
-            warn(f"{self.name} has levels new to the model, such as {new[0]!r}; taken as unknown")
-        return [np.where(unseen, np.nan, labels == level) for level in self.shown]
+        if new := sorted(set(labels) - self.seen - {""}):
+            warn(
+                f"{column.title} has levels new to the model, such as {new[0]!r}; taken as unknown"
+            )
+        return self.features(labels)
+
+    def features(self, labels: pd.Series) -> list[Vector]:
+        return [np.where(labels.isin(self.seen), labels.isin(flag), np.nan) for flag in self.flags]
 
 
-@dataclasses.dataclass(frozen=True)
-class LeftOut:
-    name: str
-    reason: str
+Features = NumberFeatures | LevelFeatures | LeftOut
 
 
 @dataclasses.dataclass(frozen=True)
 class Encoding:
-    columns: list[Numbers | Levels | LeftOut]
+    columns: list[Features]
     starts: list[int]
     """Where each column's features begin in the matrix."""
+    times: dict[int, bool]
+    """The features that tell the time, and whether each is a date in seconds."""
+    dialect: Dialect
 
-    def encode(self, table: Sequence[Values]) -> Matrix:
-        features = []
-        for column, values in zip(self.columns, map(typed, table), strict=True):
-            if not isinstance(column, LeftOut):
-                features += column.encode(values)
-            elif is_numeric(values):
-                as_numbers(column.name, values)  # Infinity is an error here too.
-        return _matrix(features, len(table[0]))
+    def encode(self, table: Sequence[Column]) -> Matrix:
+        pairs = zip(self.columns, table, strict=True)
+        used = [(own, column) for own, column in pairs if not isinstance(own, LeftOut)]
+        dialect = self.dialect.seen_in((column, own.kind) for own, column in used)
+        return _matrix([v for f, c in used for v in f.encode(c, dialect)], len(table[0].cells))
+
+    def categories(self) -> Iterator[tuple[slice, Matrix]]:
+        """For each category: the place of its features, and their values for each level."""
+        for own, start in zip(self.columns, self.starts, strict=True):
+            if isinstance(own, LevelFeatures):
+                levels = np.column_stack(own.features(pd.Series(sorted(own.seen))))
+                yield slice(start, start + len(own.flags)), levels
 
 
-def encoded(
-    names: Sequence[str], table: Sequence[Values], y: Vector | None
-) -> tuple[Encoding, Matrix, Bool[np.ndarray, " n"]]:
+def encoded(table: Sequence[Column], y: Vector) -> tuple[Encoding, Matrix, Bool[np.ndarray, " n"]]:
     """The encoding of the training rows, their matrix, and which of them hold a stray code."""
-    columns, starts = [], []
+    # A dtype is taken at its word, whatever the column is called.
+    kinds: list[Kind] = [kind_of(c, by_name=not (c.has_dtype or c.is_categorical)) for c in table]
+    encoding = Encoding([], [], {}, Dialect().seen_in(zip(table, kinds, strict=True)))
     features: list[Vector] = []
-    stray = np.zeros(len(table[0]), bool)
-    for name, values in zip(names, map(typed, table), strict=True):
-        column: Numbers | Levels | LeftOut
-        if is_numeric(values) or spells_numbers(values):
-            column, own, coded = _numbers(name, values, y)
+    stray = np.zeros(len(y), bool)
+    for column, kind in zip(table, kinds, strict=True):
+        own: tuple[Features, list[Vector]]
+        if isinstance(kind, Numbers | Dates):
+            own, coded = _numbers(column, kind, encoding.dialect, y)
             stray |= coded & (coded.sum() < FEWEST_GAPS)
+            if own[1] and (isinstance(kind, Dates) or _TIME_NAME.fullmatch(str(column.name))):
+                encoding.times[len(features)] = isinstance(kind, Dates)
         else:
-            column = levels_of(name, values)
-            own = column.encode(values) if isinstance(column, Levels) else []
-        columns.append(column)
-        starts.append(len(features))
-        features += own
-        if len(features) > MOST_FEATURES:
+            own = _levels(column, kind) if isinstance(kind, Levels) else (kind, [])
+        encoding.columns.append(own[0])
+        encoding.starts.append(len(features))
+        if len(features := features + own[1]) > MOST_FEATURES:
             raise UsageError(
-                f"with a column for each level, the table passes {MOST_FEATURES} columns at {name}"
+                f"with a column for each level, the table passes {MOST_FEATURES} columns "
+                f"at {column.title}"
             )
-    return Encoding(columns, starts), _matrix(features, len(stray)), stray
+    return encoding, _matrix(features, len(y)), stray
+
+
+def numbers_in(
+    column: Column, kind: Numbers | Dates, dialect: Dialect
+) -> tuple[Vector, frozenset[str]]:
+    """The numbers, and any words among them. Any other cell that cannot be read is refused."""
+    values, problems = kind.read(column, dialect)
+    for row in (row for row, problem in problems.items() if problem not in WORDS):
+        column.refuse(row, f"is {problems[row]}")
+    if np.isinf(values).any():
+        raise UsageError(f"{column.title} holds infinity, at position {np.isinf(values).argmax()}")
+    return values, frozenset(column.texts[row] for row in problems)
 
 
 def _numbers(
-    name: str, values: Values, y: Vector | None
-) -> tuple[Numbers | LeftOut, list[Vector], Bool[np.ndarray, " n"]]:
-    column, words = as_numbers(name, values)
+    column: Column, kind: Numbers | Dates, dialect: Dialect, y: Vector
+) -> tuple[tuple[Features, list[Vector]], Bool[np.ndarray, " n"]]:
+    values, words = numbers_in(column, kind, dialect)
     if words:
         warn(
-            f"{name} holds numbers, but also text such as {min(words)!r}, which is taken as "
-            "missing. If these are categories, give the column the dtype 'category'"
+            f"{column.title} holds {kind.name}, but also text such as {min(words)!r}. A bound is "
+            "taken at its limit, and other text as missing. If these are categories, give the "
+            "column the dtype 'category'"
         )
-    codes = codes_in(column, y)
-    coded = np.isin(column, codes) if codes else np.zeros(len(column), bool)
-    if codes:
-        warn_of_codes(name, column[coded])
-    column = np.where(coded, np.nan, column)
-    known = column[~np.isnan(column)]
-    if not len(known):
-        return LeftOut(name, "empty"), [], coded
+    coded = np.isin(values, codes := codes_in(values, y))
+    warn_of_codes(column.title, values[coded])
+    values = np.where(coded, np.nan, values)
+    if not len(known := values[~np.isnan(values)]):
+        return (LeftOut("empty"), []), coded
     low, high = float(known.min()), float(known.max())
     if high - low <= 4 * np.finfo(float).eps * max(-low, high):
-        return LeftOut(name, "constant"), [], coded
-    with_gaps = len(column) - len(known) >= FEWEST_GAPS
-    dated = values.dtype.kind == "M"
-    calendar = Calendar.of(local_seconds(values, column)) if dated else Calendar()
-    numbers = Numbers(name, low, high, codes, words, is_time(values), with_gaps, calendar)
-    return numbers, numbers.features(column, values), coded
+        return (LeftOut("constant"), []), coded
+    with_gaps = len(values) - len(known) >= FEWEST_GAPS
+    calendar = Calendar.of(values) if isinstance(kind, Dates) else Calendar()
+    own = NumberFeatures(kind, low, high, codes, words, with_gaps, calendar)
+    return (own, own.features(values)), coded
 
 
-def levels_of(name: str, values: Values) -> Levels | LeftOut:
-    counts = as_labels(values, BLANK).value_counts()
-    absent = counts.index.str.casefold().isin(MISSING)
+def _levels(column: Column, kind: Levels) -> tuple[Features, list[Vector]]:
+    labels = pd.Series(kind.read(column, Dialect()).values, dtype=object)
+    counts = labels.value_counts()
+    absent = sorted(label for label in counts.index if label.casefold() in MISSING)
     if len(counts) == 1:
-        return LeftOut(name, "empty" if absent[0] else "constant")
-    if absent.sum() > 1:
-        spellings = " and ".join(map(repr, sorted(counts.index[absent])))
-        warn(f"{name} has {spellings} as separate levels; if they mean the same, write them alike")
-    given, ordered = counts[~absent], getattr(values.dtype, "ordered", False)
-    if len(given) > 2 and (given == 1).sum() > 0.7 * given.sum() and not ordered:
-        warn(f"{name} is left out: it is text that seldom repeats, such as names or notes")
-        return LeftOut(name, "identifiers or free text")
-    numbered = len(given) > FEW_LEVELS and given.index.str.match(r"\W{0,3}\d").mean() > 0.5
-    if numbered and not ordered:
-        warn(
-            f"{name} is read as categories, though most of them start with a number, as "
-            f"{given.index[0]!r} does"
-        )
-    if len(counts) > MOST_LEVELS:
-        warn(
-            f"{name} has {len(counts)} levels; all but the {MOST_LEVELS} commonest are taken as one"
-        )
+        return LeftOut("empty" if absent else "constant"), []
+    if absent[1:]:
+        spellings = " and ".join(map(repr, absent))
+        warn(f"{column.title} has {spellings} as separate levels; if they are one, write it alike")
     # Levels that tie for the last place go together, so that the order of rows cannot matter.
     common = counts[counts > counts.iloc[MOST_LEVELS]] if len(counts) > MOST_LEVELS else counts
     shown = sorted(common.index if len(common) else counts.index[counts == counts.iloc[0]])
-    return Levels(name, frozenset(counts.index), shown[:1] if len(counts) == 2 else shown)
+    if len(shown) < len(counts):
+        warn(f"{column.title} has {len(counts)} levels; all but the {len(shown)} commonest are one")
+    # Levels that differ only in case also share a flag, so the fit can learn if they are one.
+    cases = collections.defaultdict(list)
+    for label in shown:
+        cases[label.casefold()].append(label)
+    flags = [[label] for label in shown]
+    flags += [labels for labels in cases.values() if 1 < len(labels) < len(shown)]
+    own = LevelFeatures(kind, frozenset(counts.index), flags[:1] if len(counts) == 2 else flags)
+    return own, own.features(labels)
 
 
 def _matrix(features: list[Vector], rows: int) -> Matrix:
@@ -189,6 +203,7 @@ def _matrix(features: list[Vector], rows: int) -> Matrix:
 
 
 def warn_of_codes(name: str, cells: Vector) -> None:
-    codes = " and ".join(f"{code:g}" for code in np.unique(cells)[:3])
-    count = f"{len(cells)} cells" if len(cells) > 1 else "one cell"
-    warn(f"{name} holds {codes} in {count}, far from its other values; taken as missing")
+    if len(cells):
+        codes = " and ".join(f"{code:g}" for code in np.unique(cells)[:3])
+        count = f"{len(cells)} cells" if len(cells) > 1 else "one cell"
+        warn(f"{name} holds {codes} in {count}, far from its other values; taken as missing")

@@ -17,6 +17,7 @@ from icl_dro.tabular.fit.contexts import Contexts, contexts_of
 from icl_dro.tabular.fit.copies import distinct_rows
 from icl_dro.tabular.fit.planes import Plane, trust_of
 from icl_dro.tabular.fit.stacking import Stack, stacked, trial_rows
+from icl_dro.tabular.fit.support import NO_LIMITS, Excess, limits_of, off_a_constant
 from icl_dro.tabular.network.context import WILDEST_CELL, Frame, frame_of
 from icl_dro.tabular.network.layers import Answers
 from icl_dro.tabular.network.scaling import scaling_of
@@ -54,6 +55,9 @@ class Fit:
     exact: ExactPlane | None
     stretch: float
     """Of the intervals."""
+    limits: tuple[float, float]
+    """The least and the largest value that the target can take."""
+    excess: Excess | None
     probability: Vector
     held_out: Vector
 
@@ -68,18 +72,20 @@ class Fit:
         return self.answer(x).mean
 
     def _finished(self, answers: Answers, x: Matrix) -> Answers:
-        mean = (
-            self.stack.mean(answers.mean, self.frame.filled(x)[0]) if self.stack else answers.mean
-        )
+        raw = self.frame.filled(x)[0]
+        mean = self.stack.mean(answers.mean, raw) if self.stack else answers.mean
         answers = answers.moved_to(mean, self.stretch)
         if self.exact:
-            answers = self.exact.apply(answers, self.frame.filled(x)[0], ~np.isnan(x).any(1))
-        return Answers(*(self.centre + self.scale * part for part in answers))
+            answers = self.exact.apply(answers, raw, ~np.isnan(x).any(1))
+        mean, quantiles = (self.centre + self.scale * part for part in answers)
+        if self.excess:
+            mean = self.excess.mean(mean, self.excess.plane.at(raw))
+        return Answers(mean.clip(*self.limits), quantiles)
 
 
 def fit(x: Matrix, y: Vector, weights: Vector | None = None) -> Fit:
-    """Weights are positive. Rows whose target is a code take no part, and are sure to be wrong."""
-    coded, weights = np.isin(y, target_codes(y)), np.ones(len(y)) if weights is None else weights
+    """Weights are positive. Rows whose target is plainly wrong take no part."""
+    coded, weights = plainly_wrong(y), np.ones(len(y)) if weights is None else weights
     first, copy_of = distinct_rows(x[~coded], _standardised(y[~coded])[2])
     with one_thread():
         found = _fit(x[~coded][first], y[~coded][first], np.bincount(copy_of, weights[~coded]))
@@ -89,6 +95,11 @@ def fit(x: Matrix, y: Vector, weights: Vector | None = None) -> Fit:
         held_out[coded] = found.mean(x[coded])
         probability[coded] = 1
     return dataclasses.replace(found, probability=probability, held_out=held_out)
+
+
+def plainly_wrong(y: Vector) -> np.ndarray:
+    """The rows whose target is a code for a missing value, or strays from a constant."""
+    return np.isin(y, target_codes(y)) | off_a_constant(y)
 
 
 def one_thread() -> AbstractContextManager:
@@ -108,8 +119,8 @@ def _standardised(y: Vector) -> tuple[float, float, Vector]:
         return centre, scale, np.clip((y - centre) / scale, -WILDEST_TARGET, WILDEST_TARGET)
 
 
-def _fit(x: Matrix, y: Vector, weights: Vector) -> Fit:
-    (centre, scale, y), weights = _standardised(y), weights / weights.mean()
+def _fit(x: Matrix, target: Vector, weights: Vector) -> Fit:
+    (centre, scale, y), weights = _standardised(target), weights / weights.mean()
     contexts = contexts_of(x, y, weights if np.ptp(weights) else None)
     frame, own, stack = contexts.members[0][1].context.frame, contexts.own, None
     probability = expit(contexts.logits) * y.any()
@@ -128,8 +139,17 @@ def _fit(x: Matrix, y: Vector, weights: Vector) -> Fit:
         probability[rows] += weight * (expit(logits) - probability[rows])
         old, new = (trust_of(probability[rows]) @ abs(y - p)[rows] for p in (own.mean, held_out))
         exact = ExactPlane(weight, plane, float(new / (old + 1e-300)))
-    held_out = centre + scale * held_out
-    return Fit(centre, scale, frame, contexts, stack, exact, stretch, probability, held_out)
+
+    held_out, ends = centre + scale * held_out, np.sign(centre + scale * own.quantiles[trust > 0])
+    limits, piled = limits_of(target[trust > 0], bool((ends[:, 0] != ends[:, -1]).any()))
+    if exact and exact.probability > 0.5:  # A plane that holds exactly holds beyond zero too.
+        limits, piled = NO_LIMITS, []
+    excess = None
+    if len(piled) == 1:
+        excess = Excess.of(piled[0], raw, target, held_out, weights * trust)
+        held_out = excess.mean(held_out, excess.plane.held_out)
+    parts = (frame, contexts, stack, exact, stretch, limits, excess)
+    return Fit(centre, scale, *parts, probability, held_out.clip(*limits))
 
 
 def _stretch(y: Vector, own: Answers, trust: Vector) -> float:

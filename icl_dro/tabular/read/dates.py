@@ -1,9 +1,11 @@
 """Dates as people and spreadsheets write them."""
 
+import collections
 import datetime
+import functools
 import re
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -39,22 +41,22 @@ class Written(NamedTuple):
     year: str
     month: int
     day: int
-    clock: str
+    clock: pd.Timestamp
+    """The time and its zone, on the first day of 1970."""
     orders: frozenset[str]
     """Which of `day` and `month` may come first. It is empty if the form leaves no doubt."""
 
     def moment(self, order: str, middle: float) -> np.datetime64:
-        """A year of two digits is the one nearest to `middle`. An impossible date is NaT."""
+        """In UTC if it has a zone. A year of two digits is the one nearest to `middle`.
+
+        An impossible date is NaT.
+        """
         year = int(self.year)
         year += 100 * round((middle - year) / 100) if len(self.year) == 2 else 0
         turned = self.orders and order == "month"
         month, day = (self.day, self.month) if turned else (self.month, self.day)
         try:
-            date = np.datetime64(datetime.date(year, month, day), "us")
-            # pandas 2 parses text in nanoseconds, which reach few years, so it gets the clock only.
-            return date + np.timedelta64(
-                pd.Timestamp(f"1970-01-01 {self.clock}").value // 1000, "us"
-            )
+            return np.datetime64(datetime.date(year, month, day), "us") + self.clock.value // 1000
         except ValueError:
             return np.datetime64("NaT", "us")
 
@@ -63,17 +65,57 @@ def written(text: str, bare: bool = False) -> Written | None:
     """With `bare`, digits such as 20240131, or a spreadsheet's 45322, are a date too."""
     if bare and re.fullmatch(r"\d{5}(\.\d+)?", text):
         text = str(datetime.datetime(1899, 12, 30) + datetime.timedelta(float(text)))
-    forms = [*_FORMS, _BARE] if bare else _FORMS
-    if not (match := next(filter(None, (form.fullmatch(text) for form in forms)), None)):
+    if not (match := _match(text, bare)):
         return None
     parts, orders = match.groupdict(), frozenset[str]()
     month = _NUMBER_OF.get((parts["m"] or "").lower()) or int(parts["m"] or 1)
-    day = int(parts.get("d") or 1)
+    day, clock = int(parts.get("d") or 1), _clock(parts.get("clock") or "")
     if mark := parts.get("mark"):
         allowed = {"day": month <= 12, "month": day <= 12 and mark != "."}
         if not (orders := frozenset(order for order in allowed if allowed[order])):
             return None
-    return Written(parts["y"], month, day, parts.get("clock") or "", orders)
+    return None if pd.isna(clock) else Written(parts["y"], month, day, clock, orders)
+
+
+def _match(text: str, bare: bool = False) -> re.Match[str] | None:
+    return next(filter(None, (form.fullmatch(text) for form in _FORMS + [_BARE] * bare)), None)
+
+
+@functools.lru_cache(4096)
+def _clock(text: str) -> Any:
+    """pandas 2 parses text in nanoseconds, which reach few years, so it gets the clock only."""
+    try:
+        return pd.Timestamp(f"1970-01-01 {text}")
+    except ValueError:
+        return pd.NaT
+
+
+def order_of(dates: Collection[Written]) -> str:
+    """Which of `day` and `month` is first, if nine in ten of the dates that show it agree."""
+    votes = collections.Counter(o for date in dates if len(date.orders) == 1 for o in date.orders)
+    return next((order for order, count in votes.items() if count >= 0.9 * votes.total()), "")
+
+
+def rewritten(moment: pd.Timestamp, like: Sequence[str], order: str) -> str:
+    """`moment` in the form of the first text of `like`. The others show if zeros lead."""
+    if not (match := _match(text := like[0])):
+        return text
+    parts = match.groupdict()
+    width = 1 if any(re.search(r"(^|[-/. ])\d[-/., ]", other) for other in like) else 2
+    day, month = (f"{number:0{width}}" for number in (moment.day, moment.month))
+    if parts["m"].isalpha():
+        month = moment.month_name()[: 3 if len(parts["m"]) == 3 else None]
+    elif parts.get("mark") and order == "month":
+        day, month = month, day
+    clock = re.sub(
+        r"^[\d:]+",
+        lambda old: f"{moment:%H:%M:%S}"[: 3 * old[0].count(":") + 2],
+        parts["clock"] or "",
+    )
+    new = {"y": f"{moment.year:04}"[-len(parts["y"]) :], "m": month, "d": day, "clock": clock}
+    for name in sorted(filter(parts.get, new), key=match.start, reverse=True):
+        text = text[: match.start(name)] + new[name] + text[match.end(name) :]
+    return text
 
 
 def middle_year(years: Collection[str], today: int) -> float:

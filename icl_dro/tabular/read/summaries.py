@@ -46,12 +46,12 @@ def summaries(rows: Sequence[Sequence[Any]], target: int | None) -> tuple[set[in
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         if labels:
             found, doubtful = _labelled(rows, numbers(), labels, target)
-        if target is not None:
-            y = _numbers(columns[target])
+        for column in range(len(columns)) if target is None else [target]:
+            y = numbers()[:, column] if target is None else _numbers(columns[column])
             rest = np.setdiff1d(np.flatnonzero(~np.isnan(y)), list(found))
             for order in (rest, rest[::-1]):
                 sums = order[_closing_sums(y[order])]
-                chance = len(sums) == 1 and _is_ordinary(numbers()[order], target)
+                chance = len(sums) == 1 and _is_ordinary(numbers()[order], column)
                 (doubtful if chance else found).update(sums.tolist())
     return found, doubtful - found
 
