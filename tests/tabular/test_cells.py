@@ -64,8 +64,8 @@ def test_refusals(reader, cells, message):
 def test_a_point_that_may_group_thousands(reader):
     assert reader.table(column("1.234|850|1.020"), decimal=",").x.x.tolist() == [1234, 850, 1020]
     assert reader.table(column("1.234|850|1.020"), decimal=".").x.x.tolist() == [1.234, 850, 1.02]
-    with pytest.warns(UserWarning, match="'1.234' is taken as a decimal point"):
-        assert reader.table(column("1.234|2.500|3")).x.x.tolist() == [1.234, 2.5, 3]
+    with pytest.raises(UsageError, match=r"'1.234' could be 1.234 or 1234"):
+        reader.table(column("1.234|2.500|3"))
     # Another column's decimal mark does not settle it.
     with pytest.raises(UsageError, match="could be"):
         reader.table("x,y\n1.5,1.234\n2.5,850\n3.5,1.020\n")
@@ -112,13 +112,14 @@ def test_the_order_of_day_and_month_can_be_given_for_new_rows_alone(reader):
 
 
 def test_levels(reader):
-    with pytest.warns(UserWarning, match="'' and 'na' and 'none' as separate levels"):
+    with pytest.warns(UserWarning, match="'' and 'NA' and 'None' as separate levels"):
         table = reader.table(column("NA|EU||None|#N/A|NA"))
-    assert table.x.x.tolist() == ["na", "eu", "", "none", "", "na"]
+    assert table.x.x.tolist() == ["NA", "EU", "", "None", "", "NA"]
     table = reader.table(column("1|2|2.0|1.5|1.10"), categorical=["x"])
     assert table.x.x.tolist() == ["1", "2", "2", "1.5", "1.10"]
     assert reader.new("x\n1.0\n1,5\n", table).x.tolist() == ["1", "1.5"]
-    assert reader.table(column("|".join(["1:10|1:50|1:100"] * 2))).kinds["x"].name == "categories"
+    ratios = reader.table(column("|".join(["1:10|1:50|1:100"] * 2)))
+    assert ratios.layout.kinds["x"].name == "categories"
 
 
 def test_a_column_named_number_is_an_identifier_if_it_counts(reader):
@@ -150,7 +151,7 @@ def test_a_merged_cell_holds_for_its_rows_and_a_merged_title_is_no_header(reader
     for cells in ("A1:D1", "A3:A4", "A5:A6", "B4:C4"):
         book.active.merge_cells(cells)
     table = reader.table(book)
-    assert table.x.town.tolist() == ["aby", "aby", "bek", "bek", ""]
+    assert table.x.town.tolist() == ["Aby", "Aby", "Bek", "Bek", ""]
     assert table.x.b.tolist() == [2, 3, 5, 7, 9]
 
 
@@ -161,9 +162,8 @@ def test_a_workbooks_durations_and_times_are_hours(reader):
 
 
 def test_a_formula_without_a_result_is_named(reader):
-    with pytest.warns(UserWarning, match="cell A3 and 1 more: a formula with no saved result"):
-        table = reader.table(book_of(["x", "y"], [1, 2], ["=A2+1", 3], ["=A3+1", 5], [4, 9]))
-    np.testing.assert_array_equal(table.x.x, [1, np.nan, np.nan, 4])
+    with pytest.raises(UsageError, match=r"line 3, column 'x': .* a formula with no saved result"):
+        reader.table(book_of(["x", "y"], [1, 2], ["=A2+1", 3], ["=A3+1", 5], [4, 9]))
 
 
 def test_a_hidden_sheet_is_read_only_by_name(reader):

@@ -86,7 +86,7 @@ def test_the_order_of_rows_and_columns_does_not_matter():
 def test_text_among_numbers_and_tables_of_other_forms():
     frame = people(40)[["height", "span"]]
     typed = frame.astype(str).set_axis([0] * 40).set_axis(["a", "a"], axis=1)
-    typed.iloc[5, 1] = "17o.2"
+    typed.iloc[5, 1] = "1l9.1"
     found = check(typed)
     assert cells(found) == {(0, "a"): "not a number"}
     assert float(found.cleaned().iloc[5, 1]) == pytest.approx(frame.height.iloc[5], abs=4)

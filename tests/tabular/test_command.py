@@ -13,7 +13,7 @@ import pytest
 
 from icl_dro.tabular.command import comparison
 from icl_dro.tabular.command.main import main
-from icl_dro.tabular.command.tables import Hints, training_table, whole_table
+from icl_dro.tabular.command.tables import Hints, layout_of, training_table
 from icl_dro.tabular.read import sheets
 
 HEADER = ["id", "area", "town", "share", "sold", "note", "price"]
@@ -71,7 +71,9 @@ VARIANTS = {
 
 
 def read(path, **hints):
-    return training_table(sheets.read_sheet(path, ["price"], "utf-8-sig"), "price", Hints(**hints))
+    return training_table(
+        sheets.read_sheet(sheets.Request(path, ["price"])), "price", Hints(**hints)
+    )
 
 
 @pytest.fixture
@@ -112,12 +114,12 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(name, tmp_path):
     weekend = np.isin(pd.to_datetime(days, unit="s").day_of_week, (5, 6))
     np.testing.assert_allclose(table.matrix, np.c_[expected, weekend], rtol=1e-12)
     assert table.y.tolist() == list(price)
-    assert table.left_out == {"id": "identifiers", "note": "identifiers or free text"}
+    assert table.layout.left_out == {"id": "identifiers", "note": "identifiers or free text"}
 
-    whole = whole_table(sheets.read_sheet(path, [], "utf-8-sig"), Hints())
-    if name != "bare total":  # Without a target, only a label marks a total.
-        np.testing.assert_allclose(whole.frame.iloc[:, [0, 2, 4]], np.c_[area, share, price])
-        assert whole.left_out == table.left_out
+    whole = layout_of(sheets.read_sheet(sheets.Request(path)), Hints())
+    values = [whole.read(whole.columns[name], kind) for name, kind in whole.kinds.items()]
+    np.testing.assert_allclose(np.transpose(values[::2]), np.c_[area, share, price])
+    assert whole.left_out == table.layout.left_out
 
 
 def test_the_report_and_the_files(run, tmp_path):
@@ -217,7 +219,10 @@ def test_hints_settle_what_is_ambiguous(tmp_path):
     table = read(path, decimal=",", dates="day", categorical=["C"], ignore=["d"])
     assert table.x.a.tolist() == [1234, 2500, 3]
     assert table.x.b.dt.day.tolist() == [1, 3, 4]
-    assert (table.kinds["c"].name, table.left_out) == ("categories", {"d": "--ignore"})
+    assert (table.layout.kinds["c"].name, table.layout.left_out) == (
+        "categories",
+        {"d": "--ignore"},
+    )
 
 
 def test_new_rows_in_another_dialect_are_not_guessed_at(run, tmp_path):
@@ -246,13 +251,13 @@ def predict(run, new, *flags, status=0):
     return run(*flags, status=status)
 
 
-def test_the_output_lines_up_with_the_new_rows_and_has_one_decimal_mark(run):
+def test_the_output_lines_up_with_the_new_rows_and_keeps_their_cells(run):
     new = "area;lower;code\n1.200,5;0,5;a,b\n;;\n\n2.000;-1,25;1,2\n;;\n\n"
-    assert "lines 3, 4, 6: blank" in predict(run, new).err
+    predict(run, new)
     header, first, *rest = csv.reader(Path("out.csv").read_text().splitlines())
     assert header == ["area", "lower", "code", "prediction", "prediction_lower", "prediction_upper"]
-    assert first[:3] == ["1200.5", "0.5", "a,b"]
-    assert [row[:3] for row in rest] == [[""] * 3, [], ["2000", "-1.25", "1,2"], [""] * 3]
+    assert first[:3] == ["1.200,5", "0,5", "a,b"]
+    assert [row[:3] for row in rest] == [[""] * 3, [], ["2.000", "-1,25", "1,2"], [""] * 3]
     assert rest[0] == [""] * 6
     assert [float(first[3]), float(rest[2][3])] == pytest.approx([265, 425], abs=25)
 
@@ -260,7 +265,7 @@ def test_the_output_lines_up_with_the_new_rows_and_has_one_decimal_mark(run):
 def test_a_gap_in_a_single_new_column_keeps_its_row(run):
     predict(run, "area\n1200,5\n\n2000\n")
     found = pd.read_csv("out.csv")
-    np.testing.assert_array_equal(found.area, [1200.5, np.nan, 2000])
+    assert found.area.fillna("").tolist() == ["1200,5", "", "2000"]
     np.testing.assert_allclose(found.prediction, [265, np.nan, 425], atol=25)
 
 
@@ -367,11 +372,11 @@ def test_without_a_target_it_checks_cells_and_writes_a_cleaned_copy(run):
     cells = pd.read_csv("cells.csv")
     assert {*zip(cells.line, cells.column, strict=True)} == {(23, "area"), (33, "share")}
 
-    copy = list(csv.reader(Path("copy.csv").read_text().splitlines()))
+    title, blank, *copy = csv.reader(Path("copy.csv").read_text().splitlines())
+    assert (title, blank) == (["Houses"], [])
     differ = np.argwhere(np.array(copy) != np.array(table, str)).tolist()
-    assert differ == [[9, 5], [20, 1], [30, 3]]
+    assert differ == [[9, 5], [20, 1]]
     assert float(copy[20][1]) == table[20][1] / 10 and copy[9][5] == "'=1+1"
-    assert re.fullmatch(r"\d\d%", copy[30][3])
     assert Path("table.csv").read_text() == text and Path("table_map.png").exists()
 
 

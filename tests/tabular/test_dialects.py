@@ -53,7 +53,7 @@ def check(found, table):
     assert found.x.x.tolist() == list(x)
     np.testing.assert_array_equal(found.x.day.to_numpy("M8[D]"), np.array(day, "M8[D]"))
     if len(set(kind)) > 1:
-        assert found.x.kind.tolist() == [" ".join(level.casefold().split()) for level in kind]
+        assert found.x.kind.tolist() == [" ".join(level.split()) for level in kind]
 
 
 @settings(max_examples=120)

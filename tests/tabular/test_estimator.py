@@ -82,8 +82,8 @@ def test_a_date_gives_a_trend_a_weekday_and_a_season(as_text, unchecked_shapes):
 @pytest.mark.parametrize("symmetric", [False, True])
 def test_order_units_and_sign_do_not_matter(symmetric):
     (x, y), (queries, _), rng = dirty(), dirty(seed=1), np.random.default_rng(2)
-    if symmetric:
-        y = 1.0 * (y > np.median(y))
+    # A target of one sign has a floor at zero, which an offset would move.
+    y = 1.0 * (y > np.median(y)) if symmetric else y - 1
     model = InContextRegressor().fit(x, y)
     expected = everything(model, queries)
 
@@ -144,8 +144,8 @@ def test_text_is_never_silently_misread():
     )
     with pytest.warns(UserWarning) as caught:
         model = InContextRegressor().fit(typed, y)
-    assert "column 'area' holds numbers, but also text such as '12o'" in str(caught[0].message)
-    assert "column 'name' is left out" in str(caught[1].message)
+    assert "column 'name' is left out" in str(caught[0].message)
+    assert "column 'area' holds numbers, but also text such as '12o'" in str(caught[1].message)
     assert model.slopes_[0] == pytest.approx(2, rel=0.05)
     assert model.predict(typed[5:6])[0] == pytest.approx(model.predict(typed)[5])
 
