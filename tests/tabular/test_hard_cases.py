@@ -166,6 +166,7 @@ def test_an_exact_fit_with_three_wrong_rows(size):
         y[:3] += size
         model = fit(x, y)
         assert rmse(model, q, q.sum(1)) < size / 250
+        assert np.ptp(model.predict_interval(q), axis=0).mean() < size / 250
         assert np.flatnonzero(flagged(model)).tolist() == [0, 1, 2]
 
 
