@@ -7,7 +7,6 @@ import jax
 import numpy as np
 
 from icl_dro.runs import build
-from icl_dro.runs.presets import RADII, preset_settings
 from icl_dro.runs.settings import Settings
 from icl_dro.training.step import Call
 
@@ -33,10 +32,6 @@ def seconds(action: Callable[[], object], repeats: int = 5, per: int = 1) -> dic
     return spread([once(action) / per for _ in range(repeats)])
 
 
-def stock(preset: str, kind: str) -> Settings:
-    return preset_settings(preset, "linear", *RADII[kind])
-
-
 class Trainer:
     """The very program that the main job runs, without checkpoints or logs."""
 
@@ -55,3 +50,9 @@ class Trainer:
         )
         self.state, report = self._program(self.state, call)
         return report
+
+    def finish(self) -> object:
+        """All the steps that are left."""
+        while left := self.settings.train.steps - self.step:
+            self.advance(min(left, self.block))
+        return self.state

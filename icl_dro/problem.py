@@ -25,8 +25,14 @@ MOST_ROWS = 16_384
 class Problem:
     """A law of episodes: draw a task, draw `rows` rows from it, and perturb them.
 
-    `loss` and `metric` are functions (prediction, target) -> one value a query, and default to the
-    task class's own. With a `pool`, every task is one of that many, the same under any seed.
+    Args:
+        task: A class of tasks, such as `Linear(dim=5)`.
+        perturbation: What corrupts an episode. None leaves it clean.
+        rows: N, the rows of an episode. The longest context has N - 1.
+        loss: (prediction, target) -> one value a query, for training and attacks. By default it is
+            the task class's own.
+        metric: The same, for evaluation.
+        pool: If positive, every task is one of this many, the same under any seed.
     """
 
     longest_only = False
@@ -87,14 +93,23 @@ class Problem:
         other.perturbation = Perturbation() if self.perturbation.attacks else self.perturbation
         return other
 
-    def baselines(self, *names: str) -> dict[str, Baseline]:
-        """The named baselines, or else the usual ones. `oracle` is left out where none is known."""
+    def all_baselines(self) -> dict[str, Baseline]:
+        """Every baseline that can be named here."""
         known = self.task.baselines()
         if (oracle := self.task.oracle()) is not None:
             known["oracle"] = Baseline(oracle, oracle=True, costly=getattr(oracle, "costly", False))
         if (bayes := self.perturbation.bayes(self.task)) is not None:
             known["bayes"] = Baseline(bayes, costly=True)
-        names = names or (*self.task.usual_baselines, "oracle")
+        return known
+
+    def baselines(self, *names: str) -> dict[str, Baseline]:
+        """The baselines with these `names`, or else the usual ones.
+
+        The usual ones include the oracle, if one is known and it is not one of them over again.
+        """
+        known, usual = self.all_baselines(), self.task.usual_baselines
+        again = any(known.get(name) is self.task.oracle() for name in usual)
+        names = names or (*usual, *["oracle"] * (self.perturbation.replaces_rows or not again))
         if unknown := [name for name in names if name not in (*known, "oracle")]:
             raise UsageError(f"there is no baseline {unknown[0]!r} here, only {', '.join(known)}")
         return {name: known[name] for name in names if name in known}

@@ -11,7 +11,7 @@ from icl_dro.core.errors import UsageError
 from icl_dro.core.predictor import Predictor, as_array
 
 
-class Fine(float):
+class SmallSteps(float):
     """A default that tuning moves in steps of a few percent, and not by factors."""
 
 
@@ -21,19 +21,25 @@ class Baseline:
 
     Its settings are the arguments whose default is a positive float. They are tuned for each
     context length, starting from the default.
+
+    Args:
+        predict: A predictor, with its settings as further arguments.
+        oracle: Whether the replaced rows are masked for it.
+        costly: Whether it is measured on fewer tasks and context lengths.
+        fixed: Pairs of a setting and a value that is not tuned, as `fix` makes them.
+        terms: If positive, `predict` is linear in this many `coefficients`, which tuning fits last.
     """
 
     predict: Predictor
     oracle: bool = False
-    """Whether the replaced rows are masked for it."""
     costly: bool = False
-    """Whether it is measured on fewer tasks and context lengths."""
     fixed: tuple[tuple[str, float], ...] = ()
-    """Settings that take the given value and are not tuned."""
+    terms: int = 0
 
     def __post_init__(self) -> None:
         if isinstance(inner := self.predict, Baseline):
             object.__setattr__(self, "fixed", (*inner.fixed, *self.fixed))
+            object.__setattr__(self, "terms", self.terms or inner.terms)
             object.__setattr__(self, "predict", inner.predict)
         object.__setattr__(self, "__signature__", inspect.signature(self.predict))
 
@@ -44,11 +50,6 @@ class Baseline:
         if given.get("mask") is not None:
             given["mask"] = jnp.asarray(given["mask"], bool)
         return self.predict(**(dict(self.fixed) | given))
-
-    @property
-    def rival(self) -> bool:
-        """False for an oracle, and for a reference that is told the law of the data."""
-        return not (self.oracle or getattr(self.predict, "reference", False))
 
     def defaults(self) -> dict[str, float]:
         parameters = inspect.signature(self).parameters.values()

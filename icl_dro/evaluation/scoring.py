@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, Int
 from icl_dro.core import devices
 from icl_dro.core.episode import Episode, lesson_of
 from icl_dro.core.keys import Stream
-from icl_dro.core.predictor import Predictor, told
+from icl_dro.core.predictor import Predictor, at_radii, clear_masked, shaped
 from icl_dro.problem import Problem
 
 TASKS_PER_CPU_DEVICE = 64
@@ -31,6 +31,8 @@ class Method:
     """Whether the replaced rows are masked for it."""
     costly: bool = False
     """Whether it is measured on fewer tasks and context lengths."""
+    settings: dict[str, np.ndarray] | None = None
+    """For a baseline, the tuned values by context length that `predictor` looks up."""
 
 
 class Scorer:
@@ -63,7 +65,7 @@ class Scorer:
         With `pooled`, the mean error over row k and all later rows. Rows are exchangeable, so that
         estimates the same number with less noise.
         """
-        predictor = told(method.predictor, *self.problem.perturbation.radii)
+        predictor = at_radii(method.predictor, *self.problem.perturbation.radii)
         return self._score(method.oracle, pooled)((predictor, lengths), episodes).astype(float)
 
     # GPUs would otherwise round Gram matrices to three decimal digits.
@@ -75,8 +77,11 @@ class Scorer:
 
         def at_length(k: Array) -> Array:
             rows, mask = position if pooled else k[None], (shown & (position < k))[:-1]
-            predictions = task.answer(predictor, x[:-1], y[:-1], x[rows], mask)
-            return metric(predictions, episode.target[rows]).astype(float).mean(where=rows >= k)
+            # A method that ignores its mask must not find the query's own label in a masked row.
+            context, target = clear_masked(x[:-1], y[:-1], mask)[:2], episode.target[rows]
+            predictions = task.answer(predictor, *context, x[rows], mask)
+            errors = metric(shaped("a predictor", predictions, task.blank(target).shape), target)
+            return shaped("a metric", errors, rows.shape).astype(float).mean(where=rows >= k)
 
         one_pass = getattr(getattr(predictor, "model", None), "causal", False)
         if one_pass and not (pooled or (oracle and task.labelled)):

@@ -1,12 +1,14 @@
 """What the rest of the library asks of a model. Its methods are pure functions of its weights."""
 
 import dataclasses
+import hashlib
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import traverse_util
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
@@ -47,9 +49,14 @@ class Architecture:
     """What a run's results call it."""
     limits: ClassVar[tuple[str, ...]] = ("dim", "rows")
     """The sizes in which a prompt may not exceed the training problem."""
+    most_rows: ClassVar[int] = 16_384
+    """Where "rows" is no limit. Memory grows with the square of the rows, to some 4 GB at this."""
     standardises: ClassVar[bool] = False
+    """If so, it needs no preparation of its prompts."""
     takes_radii: ClassVar[bool] = False
     """If so, it finds epsilon and rho among its weights, under `RADII`."""
+    examples_per_cpu_pass: ClassVar[int] = 2**31
+    """The most examples whose activations should be in a CPU's caches at once."""
     recipe: ClassVar[Mapping[str, Any]] = {"queries": 8}
     """How `train` departs from its usual recipe for this model."""
 
@@ -104,6 +111,16 @@ class Architecture:
     def predict(self, params: Params, x: Inputs, y: Labels, x_query: Queries, mask: Mask) -> Array:
         return self.outputs(params, x, y, x_query, mask)[0]
 
+    def in_units(self, params: Params, x_factors: Array, y_factor: Array) -> Params:
+        """The weights for a prompt that has been multiplied by these factors."""
+        return params
+
+    def for_the_caller(
+        self, shown: dict[str, Array], left_out: Mask, answer_factors: Array
+    ) -> dict[str, Array]:
+        """What `inspect` shows of a prepared prompt, in the terms of the prompt as it was given."""
+        return shown
+
     def learn(
         self, params: Params, lesson: Lesson, key: PRNGKeyArray
     ) -> tuple[Array, Float[Array, ""]]:
@@ -120,6 +137,12 @@ class Architecture:
     ) -> tuple[Float[Array, ""], Float[Array, ""]]:
         """Without separate queries: the loss on an episode, and its unweighted error."""
         raise NotImplementedError
+
+
+def digest(params: Params) -> str:
+    """A hash of the weights' names and float32 values, however they are stored."""
+    parts = (name.encode() + np.asarray(a, "<f4").tobytes() for name, a in sorted(params.items()))
+    return hashlib.sha256(b"".join(parts)).hexdigest()
 
 
 def flat(variables: Any) -> Params:

@@ -32,6 +32,11 @@ class Perturbation:
         """The epsilon and rho that a minimax model is told."""
         return getattr(self, "epsilon", 0.0), getattr(self, "rho", 0.0)
 
+    @property
+    def replaces_rows(self) -> bool:
+        """Whether it may. If not, an oracle knows no more than any other method."""
+        return True
+
     def check(self, task: TaskClass) -> None:
         """Refuse a class of tasks that this cannot act on."""
 
@@ -46,7 +51,7 @@ class Perturbation:
         """Multiplies a lesson's error in training."""
         return 1.0
 
-    def excused(self, predictions: Array, target: Array, replaced: Array) -> Array:
+    def scored(self, predictions: Array, target: Array, replaced: Array) -> Array:
         """The predictions in training, with the target in place of any that should not count."""
         return predictions
 

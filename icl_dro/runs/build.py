@@ -39,29 +39,38 @@ def problem(settings: Settings) -> Problem:
     return kind(task(settings), perturbation(settings), fields.rows, pool=fields.pool, **scores)
 
 
+def stored_problem(settings: Settings) -> Problem:
+    """`problem` for a config that was read from a file, and so must not import a user's code."""
+    for field, value in settings.fields().items():
+        foreign = ":" in str(value) and value not in names.METRICS.values()
+        if field.startswith(("task.", "perturbation.")) and foreign:
+            raise UsageError(f"{field} is {value}, and no code is run from files: give the problem")
+    return problem(settings)
+
+
 def task(settings: Settings) -> TaskClass:
     fields, inputs = settings.task, _function("task.inputs", settings.task.inputs, names.INPUTS)
     given = {"inputs": inputs() if isinstance(inputs, type) else inputs}
-    found = names.resolve("task.name", fields.name, names.TASKS)
-    if isinstance(found, TaskClass):
-        return dataclasses.replace(found, dim=fields.dim)
-    if isinstance(found, type) and issubclass(found, TaskClass):
-        return _made("task", found, fields, **given)
+    component = names.resolve("task.name", fields.name, names.TASKS)
+    if isinstance(component, TaskClass):
+        return dataclasses.replace(component, dim=fields.dim)
+    if isinstance(component, type) and issubclass(component, TaskClass):
+        return _made("task", component, fields, **given)
     draw = _function("task.name", fields.name, {})
     return _made("task", FunctionClass, fields, draw=draw, **given)
 
 
 def perturbation(settings: Settings) -> Any:
     fields = settings.perturbation
-    found = _function("perturbation.name", fields.name, names.PERTURBATIONS)
-    if isinstance(found, type):
-        return _made("perturbation", found, fields)
-    parameters = inspect.signature(found).parameters
+    component = _function("perturbation.name", fields.name, names.PERTURBATIONS)
+    if isinstance(component, type):
+        return _made("perturbation", component, fields)
+    parameters = inspect.signature(component).parameters
     if "ball" not in parameters and sum(p.default is p.empty for p in parameters.values()) < 4:
-        return found
+        return component
 
     def with_ball(key: Any, episode: Any, sample_task: Any) -> Any:
-        return found(key, episode, sample_task, fields)
+        return component(key, episode, sample_task, fields)
 
     with_ball.__name__ = _made("perturbation", TVW, fields).titled(fields.name)
     return with_ball
@@ -71,8 +80,8 @@ def own_model(settings: Settings) -> Any:
     """The user's architecture that a config names, if it names one. This imports their module."""
     if settings.model.name in names.MODELS:
         return None
-    found = _function("model.name", settings.model.name, names.MODELS, called=False)
-    return _made("model", found, settings.model) if isinstance(found, type) else found
+    component = _function("model.name", settings.model.name, names.MODELS, called=False)
+    return _made("model", component, settings.model) if isinstance(component, type) else component
 
 
 def architecture(settings: Settings, task: TaskClass, own: Any = None) -> Architecture:
@@ -98,18 +107,18 @@ def baselines(settings: Settings, built: Problem, first: Sequence[str] = ()) -> 
     def find(name: str) -> dict[str, Baseline]:
         if ":" not in name:
             return built.baselines(name)
-        found = _function("it", name, {})
-        return {name: found if isinstance(found, Baseline) else Baseline(found)}
+        component = _function("it", name, {})
+        return {name: component if isinstance(component, Baseline) else Baseline(component)}
 
     field = "eval.baselines"
     try:
-        listed = [*first, *_items(settings.eval.baselines)]
+        wanted = [*first, *listed(settings.eval.baselines)]
         chosen = (
-            {n: b for name in listed for n, b in find(name).items()}
-            if listed
+            {n: b for name in wanted for n, b in find(name).items()}
+            if wanted
             else built.baselines()
         )
-        for item in _items(settings.eval.fixed):
+        for item in listed(settings.eval.fixed):
             field, (path, _, value) = f"eval.fixed={item}", item.partition("=")
             name, _, setting = path.strip().rpartition(".")
             for baseline in ({name: chosen[name]} if name in chosen else find(name)).values():
@@ -135,19 +144,19 @@ def idle_fields(settings: Settings) -> list[str]:
 def _made(group: str, kind: Any, fields: Any, **given: Any) -> Any:
     """A class takes the group's fields that it has parameters for, and then the `options`."""
     taken = inspect.signature(kind).parameters.keys() - {"name", "parent"}
-    options = _options(f"{group}.options", fields.options)
-    if unknown := options.keys() - taken:
+    further = options(f"{group}.options", fields.options)
+    if unknown := further.keys() - taken:
         raise UsageError(
             f"{group}.options sets {min(unknown)}, which {kind.__name__} does not take"
         )
     arguments = {name: value for name, value in (vars(fields) | given).items() if name in taken}
     try:
-        return kind(**(arguments | options))
+        return kind(**(arguments | further))
     except TypeError as error:
         raise UsageError(f"{group}.name and {group}.options do not fit: {error}") from error
 
 
-def _options(field: str, text: str) -> dict[str, Any]:
+def options(field: str, text: str) -> dict[str, Any]:
     try:
         call: Any = ast.parse(f"f({text})", mode="eval").body
         if call.args:
@@ -158,11 +167,12 @@ def _options(field: str, text: str) -> dict[str, Any]:
 
 
 def _function(field: str, name: str, known: Mapping[str, str], called: bool = True) -> Any:
-    found = names.resolve(field, name, known)
-    if called and not callable(found):
+    component = names.resolve(field, name, known)
+    if called and not callable(component):
         raise UsageError(f"{field} names {name}, which is not a function or a class")
-    return found
+    return component
 
 
-def _items(text: str) -> list[str]:
+def listed(text: str) -> list[str]:
+    """The items of a field that separates them by commas."""
     return [item.strip() for item in text.split(",") if item.strip()]

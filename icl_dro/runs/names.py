@@ -22,7 +22,9 @@ INPUTS = {
     "correlated": "icl_dro.tasks.inputs:Correlated",
     "isotropic": "icl_dro.tasks.inputs:Isotropic",
     "varied": "icl_dro.tasks.varied:Varied",
+    **{name: f"icl_dro.tasks.unseen:{name}" for name in ("sparse", "serial", "counts")},
 }
+METRICS = {"error_rate": "icl_dro.tasks.logistic:error_rate"}
 PERTURBATIONS = {
     "tvw": "icl_dro.perturbations.tvw:TVW",
     "mixed": "icl_dro.perturbations.mixed:Mixed",
@@ -37,6 +39,7 @@ PERTURBATIONS = {
     "pursuing": "icl_dro.perturbations.adversarial:Pursuing",
 }
 MODELS = {
+    "equivariant": "icl_dro.models.equivariant.model:Equivariant",
     "plain": "icl_dro.models.plain:Plain",
     "gpt2": "icl_dro.models.gpt2:GPT2",
     "solver": "icl_dro.models.solver.model:Solver",

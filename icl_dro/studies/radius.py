@@ -3,25 +3,31 @@
 import itertools
 from typing import Any
 
-from icl_dro.runs.settings import Settings
-from icl_dro.studies.bench import KINDS, Bench, variant, with_seeds
+from icl_dro.figures.style import Style
+from icl_dro.studies.bench import Bench
+from icl_dro.studies.study import Plan, Study, variant
 
-STRENGTHS = {"weaker": 0.5, "stronger": 2.0}
+STRENGTHS = ("weaker", "stronger")
+
+PAGE = {"figure": "curves", "panel": {"title": "{strength}: {title}"}}
+STYLES = {
+    "model_matched": Style("Trained at the test radii", "#332288", "-", 1.1),
+}
 
 
-def plan(base: Settings, seeds: int) -> dict[str, Settings]:
-    models: dict[str, Settings] = {}
-    for kind in KINDS:
-        models |= with_seeds(f"model_{kind}", variant(base, kind), seeds)
-        models |= {f"{label}_{kind}": variant(base, kind, s) for label, s in STRENGTHS.items()}
-    return models
+def plan(study: Study) -> Plan:
+    own, pairs = study.own, itertools.product(STRENGTHS, study.own.kinds)
+    matched = {f"{label}_{kind}": variant(study.base, kind, own[label]) for label, kind in pairs}
+    return study.seeded(study.by_kind(*own.kinds)) | matched
 
 
 def measure(bench: Bench) -> dict[str, Any]:
     panels = []
-    for label, kind in itertools.product(STRENGTHS, KINDS):
+    for label, kind in itertools.product(STRENGTHS, bench.own.kinds):
         matched = bench.models[f"{label}_{kind}"]
-        models = bench.pooled(f"model_{kind}") | {"model_matched": matched.predictor()}
-        panel = bench.panel(matched.settings, models, bench.robust_baselines())
+        models = bench.pooled(f"model_{kind}") | {
+            "model_matched": bench.predictor(f"{label}_{kind}")
+        }
+        panel = bench.panel(matched.settings, models, bench.robust_baselines(matched.settings))
         panels.append(panel | {"strength": label.capitalize()})
     return {"panels": panels}

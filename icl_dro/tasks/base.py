@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from icl_dro import baselines
 from icl_dro.baselines import Baseline
 from icl_dro.core.episode import Stage, Task
-from icl_dro.core.predictor import Inputs, Labels, Loss, Mask, Predictor, Queries
+from icl_dro.core.predictor import Inputs, Labels, Loss, Mask, Predictor, Queries, shaped
 from icl_dro.core.rules import POSITIVE, require, whole
 
 MOST_DIMENSIONS = 2048
@@ -17,7 +17,12 @@ MOST_DIMENSIONS = 2048
 
 @dataclasses.dataclass(frozen=True)
 class TaskClass:
-    """A law of tasks whose inputs have `dim` coordinates. A subclass says how to `sample` one."""
+    """A law of tasks whose inputs have `dim` coordinates. A subclass says how to `sample` one.
+
+    Args:
+        dim: d, the columns of x.
+        alpha: Larger values make Kim and Yang's correlated inputs more isotropic.
+    """
 
     dim: int = 5
     _: dataclasses.KW_ONLY
@@ -27,10 +32,10 @@ class TaskClass:
     title: ClassVar[str] = ""
     metric_title: ClassVar[str] = "Squared error / d"
     labelled: ClassVar[bool] = True
+    y_has_units: ClassVar[bool] = True
+    """Whether multiplying the labels multiplies the right predictions by the same factor."""
     kernel: ClassVar[str] = "rbf"
     """The kernel that solver attention takes, unless it is told another."""
-    rows_factor: ClassVar[float] = 1
-    """The rows that a preset gives this class, over those that it gives regression."""
     paper_baselines: ClassVar[tuple[str, ...]] = ("ols", "ridge", "nearest_neighbours")
     strong_baselines: ClassVar[tuple[str, ...]] = ("cauchy", "screened", "screened_kernel_ridge")
     usual_baselines: ClassVar[tuple[str, ...]] = ("zero", "ols", "ridge", "cauchy", "screened")
@@ -50,7 +55,7 @@ class TaskClass:
 
     def risk(self, loss: Loss, prediction: Array, target: Array) -> Float[Array, ""]:
         """What training lowers on one task's separate queries."""
-        return loss(prediction, target).mean()
+        return shaped("a loss", loss(prediction, target), target.shape[:1]).mean()
 
     def recorded(self, y: Labels) -> Labels:
         """Perturbed labels as values that this class's labels can take."""

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from icl_dro.core.episode import Episode, drawn_length, lesson_of
+from icl_dro.core.predictor import shaped
 from icl_dro.models.architecture import Architecture, Params
 from icl_dro.models.trained import bind
 from icl_dro.problem import Problem
@@ -23,8 +24,9 @@ def episode_loss(
     perturbation = problem.perturbation
 
     def errors_of(predictions: Array) -> Array:
-        predictions = perturbation.excused(predictions, episode.target, episode.replaced)
-        return problem.loss(problem.task.reached(predictions, episode.dims), episode.target)
+        predictions = perturbation.scored(predictions, episode.target, episode.replaced)
+        losses = problem.loss(problem.task.reached(predictions, episode.dims), episode.target)
+        return shaped("a loss", losses, episode.y.shape)
 
     if not recipe.queries:
         loss, error = model.learn_rows(params, episode, errors_of, recipe, key)
@@ -36,7 +38,7 @@ def episode_loss(
     lesson = lesson._replace(radii=perturbation.radii)
     lesson = perturbation.attack(attack_key, bind(model, victim), lesson, problem.loss)
     predictions, further_loss = model.learn(params, lesson, model_key)
-    predictions = perturbation.excused(
+    predictions = perturbation.scored(
         predictions, lesson.target, episode.replaced[: recipe.queries]
     )
     risk = problem.risk(predictions, lesson)

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from icl_dro.core.blocks import Blocks
 from icl_dro.core.episode import Lesson
+from icl_dro.core.predictor import Mask
 from icl_dro.core.rules import one_of, require
 from icl_dro.models.architecture import Architecture, Params
 from icl_dro.models.solver.kernels import KERNELS
@@ -20,7 +21,17 @@ from icl_dro.tasks import TaskClass
 
 @dataclasses.dataclass(frozen=True)
 class Solver(Architecture):
-    """It takes any number of rows and columns, and is always in float32."""
+    """A network whose heads solve weighted ridge regressions, and that learns the weights.
+
+    It takes any number of rows and columns, and is always in float32.
+
+    Args:
+        layers: The number of blocks.
+        width: The numbers in a token.
+        heads: The weighted regressions that a block solves.
+        hidden: The feed-forward width. 0 takes `width`.
+        kernel: "linear", "rbf" or "relu"; "auto" takes the task class's own.
+    """
 
     layers: int = 4
     hidden: int = 48
@@ -67,6 +78,13 @@ class Solver(Architecture):
         logits = jnp.where(mask, shown["corruption_logit"][: len(y)], -jnp.inf)
         by_row = {"corruption_logit": logits, "corruption_probability": jax.nn.sigmoid(logits)}
         return prediction, shown | by_row | {"hidden": shown["hidden"][:, : len(y)]}
+
+    def for_the_caller(
+        self, shown: dict[str, Array], left_out: Mask, answer_factors: Array
+    ) -> dict[str, Array]:
+        logits = jnp.where(left_out, jnp.inf, shown["corruption_logit"])
+        by_row = {"corruption_logit": logits, "corruption_probability": jax.nn.sigmoid(logits)}
+        return shown | by_row | {n: shown[n] * answer_factors for n in shown.keys() & {"spread"}}
 
     def learn(
         self, params: Params, lesson: Lesson, key: PRNGKeyArray
