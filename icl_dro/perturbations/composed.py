@@ -4,8 +4,6 @@
 """
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +15,7 @@ from icl_dro.core.order import ranks
 from icl_dro.core.predictor import Inputs, Labels, Mask
 from icl_dro.core.rules import BELOW_ONE, require
 from icl_dro.perturbations.base import Perturbation, SampleTask
+from icl_dro.perturbations.draws import Draws
 from icl_dro.perturbations.total_variation import with_rows
 from icl_dro.tasks import TaskClass
 
@@ -51,9 +50,9 @@ class Composed(Perturbation):
         z = joint(episode.x, episode.y)
         z += (blended < BLEND_CHANCE) * MOST_BLEND * blend * exposed[:, None] * (foreign - z)
         episode, left = episode._replace(x=z[:, :-1], y=z[:, -1]), self.epsilon * exposed.sum()
-        normals = jax.random.normal(fault_key, (len(FAULTS), Draws.needs(rows, dim)))
+        normals = jax.random.normal(fault_key, (len(FAULTS), FaultDraws.needs(rows, dim)))
         for (chance, most), on, share, normal in zip(FAULTS, used, shares, normals, strict=True):
-            draws = Draws(normal, rows, dim)
+            draws = FaultDraws(normal, rows, dim)
             count = jnp.ceil(most * share * self.epsilon * exposed.sum()) * (on < chance)
             chosen = _rows(draws, episode, exposed, jnp.minimum(count, jnp.floor(left)))
             x, changed = _inputs(draws, episode, foreign[:, :-1])
@@ -73,55 +72,40 @@ class Composed(Perturbation):
         return jnp.where(replaced, target, predictions)
 
 
-class Draws:
-    """One fault's randomness, cut from a single draw, since many small draws compile slowly."""
+class FaultDraws(Draws):
+    """One fault's randomness: some single numbers, and noise for each cell, row and column."""
 
     def __init__(self, normal: Float[Array, " draws"], rows: int, dim: int) -> None:
-        grid = normal[MOST_DRAWS:].reshape(rows + 2, dim + 2)
+        super().__init__(jax.scipy.stats.norm.cdf(normal[:MOST_DRAWS]), normal[MOST_DRAWS:])
+        grid = self.normal(rows + 2, dim + 2)
         self.cells, (self.order, self.labels) = grid[:rows, :dim], grid[:rows, dim:].T
         self.direction, self.columns = grid[rows:, None, :dim]
-        self._uniforms = iter(jax.scipy.stats.norm.cdf(normal[:MOST_DRAWS]))
 
     @staticmethod
     def needs(rows: int, dim: int) -> int:
         return MOST_DRAWS + (rows + 2) * (dim + 2)
 
-    def uniform(self) -> Float[Array, ""]:
-        return next(self._uniforms)
 
-    def size(self, least: float, most: float) -> Float[Array, ""]:
-        return least * (most / least) ** self.uniform()
-
-    def sign(self) -> Float[Array, ""]:
-        return jnp.where(self.uniform() < 0.5, -1.0, 1.0)
-
-    def pick(self, options: Sequence[tuple[Any, Array]]) -> Array:
-        """One of the (weight, value) options."""
-        ends = jnp.array([weight for weight, _ in options], float).cumsum()
-        index = (self.uniform() * ends[-1] > ends[:-1]).sum()
-        return jnp.stack(jnp.broadcast_arrays(*(value for _, value in options)))[index]
-
-
-def _rows(draws: Draws, episode: Episode, exposed: Mask, count: Array) -> Mask:
+def _rows(draws: FaultDraws, episode: Episode, exposed: Mask, count: Array) -> Mask:
     """At random, or the most extreme in y, along a direction in x, or in distance from the mean."""
     x = episode.x - episode.x.mean(0, where=episode.rows[:, None], keepdims=True)
-    ends = [draws.sign() * episode.y, x @ draws.columns[0], (x**2).sum(1)]
+    ends = [-draws.sign() * episode.y, x @ draws.columns[0], (x**2).sum(1)]
     noisy = [end / (end.std(where=episode.rows) + 1e-9) + 0.3 * draws.order for end in ends]
     score = draws.pick([(12, draws.order), *((1, end) for end in noisy)])
     free = exposed & ~episode.replaced
     return free & (ranks(jnp.where(free, -score, jnp.inf)) < count)
 
 
-def _inputs(draws: Draws, episode: Episode, foreign: Inputs) -> tuple[Inputs, Array]:
+def _inputs(draws: FaultDraws, episode: Episode, foreign: Inputs) -> tuple[Inputs, Array]:
     """The faulty rows' x, and whether it differs. A fault takes whole rows, columns or cells."""
     x, kept = episode.x, episode.rows[:, None]
     mean, sd = x.mean(0, where=kept, keepdims=True), x.std(0, where=kept, keepdims=True)
-    shift, factor = draws.size(0.5, 8) * sd * draws.direction, draws.size(2, 20)
+    shift, factor = draws.log_uniform(0.5, 8) * sd * draws.direction, draws.log_uniform(2, 20)
     wrong = draws.pick(
         [
             (2, x + shift),
-            (2, x + draws.size(0.5, 8) * sd * draws.cells),
-            (2, mean + draws.uniform() * shift + draws.size(0.01, 0.7) * sd * draws.cells),
+            (2, x + draws.log_uniform(0.5, 8) * sd * draws.cells),
+            (2, mean + draws.uniform() * shift + draws.log_uniform(0.01, 0.7) * sd * draws.cells),
             (2, x * draws.pick([(3, factor), (1, -jnp.ones(())), (1, jnp.zeros(()))])),
             (2, foreign),
         ]
@@ -133,17 +117,17 @@ def _inputs(draws: Draws, episode: Episode, foreign: Inputs) -> tuple[Inputs, Ar
     return jnp.where(where, wrong, x), where.any()
 
 
-def _labels(draws: Draws, episode: Episode, other: Task, x: Inputs, changed: Array) -> Labels:
+def _labels(draws: FaultDraws, episode: Episode, other: Task, x: Inputs, changed: Array) -> Labels:
     """The faulty rows' y. It may stay as it was only if x has changed."""
     y, own = episode.y, episode.task
     mean, sd = y.mean(where=episode.rows), y.std(where=episode.rows)
-    shift, noise = draws.size(0.3, 12) * sd, y - own.target(episode.x)
-    factor = draws.pick([(2, -jnp.ones(())), (1, jnp.zeros(())), (3, draws.size(0.1, 20))])
-    towards = jnp.minimum(draws.size(0.2, 3), 1)
+    shift, noise = draws.log_uniform(0.3, 12) * sd, y - own.target(episode.x)
+    factor = draws.pick([(2, -jnp.ones(())), (1, jnp.zeros(())), (3, draws.log_uniform(0.1, 20))])
+    towards = jnp.minimum(draws.log_uniform(0.2, 3), 1)
     return draws.pick(
         [
             (8 * changed, y),
-            (2, y + draws.sign() * shift),
+            (2, y - draws.sign() * shift),
             (2, y + shift * draws.labels),
             (1, y + shift * jnp.sign(draws.labels)),
             (3, factor * y),
@@ -151,7 +135,7 @@ def _labels(draws: Draws, episode: Episode, other: Task, x: Inputs, changed: Arr
                 2,
                 mean
                 + 3 * draws.direction[0, 0] * sd * draws.uniform() ** 2
-                + draws.size(0.02, 3) * sd * draws.labels,
+                + draws.log_uniform(0.02, 3) * sd * draws.labels,
             ),
             (4, (1 - towards) * own.target(x) + towards * other.target(x) + noise),
             (1, noise - own.target(x)),

@@ -13,9 +13,9 @@ from icl_dro.core.errors import UsageError
 from icl_dro.core.predictor import Predictor
 from icl_dro.core.rules import UP_TO_ONE, require
 from icl_dro.perturbations import TVW
+from icl_dro.perturbations.draws import Draws
 from icl_dro.problem import Problem
 from icl_dro.tabular.prior.columns import FACTORS, sample_columns
-from icl_dro.tabular.prior.draws import Draws
 from icl_dro.tabular.prior.mistakes import with_mistakes
 from icl_dro.tabular.prior.response import UNITS, sample_response
 from icl_dro.tabular.prior.shares import EXCLUSIVE, Shares
@@ -79,7 +79,9 @@ class TableProblem(Problem):
     def episode(self, key: PRNGKeyArray, stage: Stage | None = None) -> Episode:
         rows, dim, index = self.rows, self.dim, jnp.arange(self.rows)
         normals = (rows + 20 + UNITS) * (3 * dim + FACTORS + 4)
-        draws = Draws(key, (rows + 40) * (dim + 13) + 200, normals)
+        uniform_key, normal_key = jax.random.split(key)
+        uniforms = jax.random.uniform(uniform_key, ((rows + 40) * (dim + 13) + 200,))
+        draws = Draws(uniforms, jax.random.normal(normal_key, (normals,)))
         exposed = (index >= self.queries) & (index < rows - 1)
         style = self.task.style(draws, rows - self.queries)
 

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from icl_dro.tabular.prior.draws import Draws, standardised
+from icl_dro.perturbations.draws import Draws
 
 FACTORS = 4
 SIZES_SHARE = 0.3
@@ -91,3 +91,13 @@ def _latent(
     own = jnp.where(~of_sizes & draws.chance(0.25), 100, own)
     length = jnp.sqrt(1 + own**2)
     return (factors @ loadings + own * draws.normal(rows, dim)) / length, loadings / length
+
+
+def standardised(
+    values: Float[Array, "n *rest"], usual: Bool[Array, " n"]
+) -> Float[Array, "n *rest"]:
+    """The values with mean 0 and variance 1 over the usual rows, unless all are equal."""
+    weights = usual / usual.sum()
+    centred = values - jnp.tensordot(weights, values, 1)[None]
+    variance = jnp.tensordot(weights, centred**2, 1)
+    return centred / jnp.sqrt(jnp.where(variance > 1e-4, variance, 1))[None]

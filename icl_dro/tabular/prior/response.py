@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from icl_dro.tabular.prior.columns import FACTORS, Columns
-from icl_dro.tabular.prior.draws import Draws, standardised
+from icl_dro.perturbations.draws import Draws
+from icl_dro.tabular.prior.columns import FACTORS, Columns, standardised
 from icl_dro.tabular.prior.shares import Shares, Style
 
 UNITS = 6

@@ -3,21 +3,15 @@
 import math
 from typing import Any
 
-import jax
 import jax.numpy as jnp
-import numpy as np
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int
 
 
 class Draws:
     """Hands out the numbers in order, each once."""
 
-    def __init__(self, key: PRNGKeyArray, uniforms: int, normals: int) -> None:
-        uniform_key, normal_key = jax.random.split(key)
-        self._pools = {
-            "uniform": jax.random.uniform(uniform_key, (uniforms,)),
-            "normal": jax.random.normal(normal_key, (normals,)),
-        }
+    def __init__(self, uniforms: Float[Array, " u"], normals: Float[Array, " n"]) -> None:
+        self._pools = {"uniform": uniforms, "normal": normals}
         self._used = dict.fromkeys(self._pools, 0)
 
     def normal(self, *shape: int) -> Float[Array, "..."]:
@@ -35,7 +29,7 @@ class Draws:
     def sign(self, *shape: int) -> Float[Array, "..."]:
         return jnp.where(self.chance(0.5, *shape), 1.0, -1.0)
 
-    def pick(self, options: list[tuple[float, Any]], *shape: int) -> Array:
+    def pick(self, options: list[tuple[Any, Any]], *shape: int) -> Array:
         """One of the values, each with its weight."""
         index = self.index([weight for weight, _ in options], *shape)
         chosen = options[0][1]
@@ -43,21 +37,12 @@ class Draws:
             chosen = jnp.where(index == position, value, chosen)
         return chosen
 
-    def index(self, weights: list[float], *shape: int) -> Int[Array, "..."]:
-        edges = (np.cumsum(weights)[:-1] / sum(weights)).reshape(-1, *(1,) * len(shape))
+    def index(self, weights: list[Any], *shape: int) -> Int[Array, "..."]:
+        ends = jnp.array(weights, float).cumsum()
+        edges = (ends[:-1] / ends[-1]).reshape(-1, *(1,) * len(shape))
         return (self._take("uniform", shape)[None] > edges).sum(0)
 
     def _take(self, pool: str, shape: tuple[int, ...]) -> Array:
         start = self._used[pool]
         self._used[pool] += math.prod(shape)
         return self._pools[pool][start : self._used[pool]].reshape(shape)
-
-
-def standardised(
-    values: Float[Array, "n *rest"], usual: Bool[Array, " n"]
-) -> Float[Array, "n *rest"]:
-    """With mean 0 and variance 1 over the usual rows, unless they are all equal."""
-    weights = usual / usual.sum()
-    centred = values - jnp.tensordot(weights, values, 1)[None]
-    variance = jnp.tensordot(weights, centred**2, 1)
-    return centred / jnp.sqrt(jnp.where(variance > 1e-4, variance, 1))[None]
