@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -51,13 +52,17 @@ class TableEstimator(BaseEstimator):
         encoding, x, stray = encoded(columns_of(table.iloc[used]), target[used])
         return Training(table, used, encoding, x, target[used], weights[used], stray)
 
-    def _keep(self, X: Any, rows: Training) -> Matrix:
-        """Called once a fit has succeeded. It returns the rows that had no weight."""
+    def _keep(self, X: Any, rows: Training, fit: Any) -> Float[np.ndarray, "2 rows"]:
+        """Keep a fit. Return each row's probability of being wrong, and its held-out prediction."""
         validate_data(self, _for_validation(rows.table), skip_check_array=True)
         self._labels = list(rows.table.columns) if is_frame(X) else None
-        self._encoding = rows.encoding
+        self._fit, self._encoding = fit, rows.encoding
         self._horizons = horizons_of(rows.x, rows.y, rows.encoding.times)
-        return rows.x[:0] if rows.used.all() else self._matrix(rows.table.iloc[~rows.used])
+        by_row = np.zeros((2, len(rows.used)))
+        by_row[:, rows.used] = fit.probability, fit.held_out
+        if not rows.used.all():
+            by_row[1, ~rows.used] = fit.mean(self._matrix(rows.table.iloc[~rows.used]))
+        return by_row
 
     def _matrix(self, X: Any) -> Matrix:
         check_is_fitted(self)

@@ -45,13 +45,8 @@ class InContextClassifier(ClassifierMixin, TableEstimator):
                 f"{name} has only one class among the rows that count, and two are needed"
             )
         fit = classification.fit(rows.x, rows.y, rows.weights)
-
-        others, self._fit, self.classes_ = self._keep(X, rows), fit, names
-        self.outlier_probability_, self.loo_probability_ = np.zeros((2, len(target)))
-        self.outlier_probability_[rows.used] = fit.probability
-        self.loo_probability_[rows.used] = fit.held_out
-        if len(others):
-            self.loo_probability_[~rows.used] = fit.mean(others)
+        self.outlier_probability_, self.loo_probability_ = self._keep(X, rows, fit)
+        self.classes_ = names
         return self
 
     def predict_proba(self, X: Any) -> Float[np.ndarray, "queries 2"]:

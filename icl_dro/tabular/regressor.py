@@ -1,5 +1,6 @@
 """The pretrained model as a scikit-learn regressor."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -43,17 +44,12 @@ class InContextRegressor(RegressorMixin, TableEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "InContextRegressor":
         """A row's weight says how closely to follow it. A row of weight zero is left out."""
-        rows = self._training(X, target := _numbers(*self._target(y)), sample_weight)
+        rows = self._training(X, _numbers(*self._target(y)), sample_weight)
         warn_of_codes("the target", rows.y[np.isin(rows.y, target_codes(rows.y))])
         fit = regression.fit(rows.x, rows.y, rows.weights)
-
-        others, self._fit = self._keep(X, rows), fit
         probability = np.where(rows.stray, 1.0, fit.probability)
-        self.outlier_probability_, self.loo_prediction_ = np.zeros((2, len(target)))
-        self.outlier_probability_[rows.used] = probability
-        self.loo_prediction_[rows.used] = fit.held_out
-        if len(others):
-            self.loo_prediction_[~rows.used] = fit.mean(others)
+        fit = dataclasses.replace(fit, probability=probability)
+        self.outlier_probability_, self.loo_prediction_ = self._keep(X, rows, fit)
         trusted = rows.x[probability <= max(0.5, probability.min())]
         self._typical = trusted[np.lexsort(trusted.T)[:: -(-len(trusted) // SLOPE_ROWS)]]
         return self

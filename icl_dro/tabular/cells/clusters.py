@@ -89,12 +89,8 @@ class Clusters:
         left, gone = self._left_out(rows), removed[:, None]
         apart = np.where(gone, 0, z[:, None] - left.centres)
         pull = self._times(left, apart)
-        own = np.einsum("kii->ki", self.inverses) + left.spikes**2
-        own, squares, log_sizes = (
-            own * left.counts[..., None],
-            (apart * pull).sum(2),
-            left.log_sizes,
-        )
+        own = (np.einsum("kii->ki", self.inverses) + left.spikes**2) * left.counts[..., None]
+        squares, log_sizes = (apart * pull).sum(2), left.log_sizes
         location, variance = left.centres.copy(), np.zeros_like(apart)
         if count := removed[0].sum():
             cells = np.nonzero(removed)[1].reshape(len(z), 1, count)
@@ -104,10 +100,8 @@ class Clusters:
             block = np.take_along_axis(across, cells[:, :, None], 3)
             spread, theirs = np.linalg.inv(block), np.take_along_axis(pull, cells, 2)
             step = (spread @ theirs[..., None])[..., 0]
-            pull, squares = (
-                pull - (step[:, :, None] @ across)[:, :, 0],
-                squares - (step * theirs).sum(2),
-            )
+            pull = pull - (step[:, :, None] @ across)[:, :, 0]
+            squares = squares - (step * theirs).sum(2)
             own = own - (across * (spread @ across)).sum(2)
             log_sizes = log_sizes + np.linalg.slogdet(block)[1]
             np.put_along_axis(location, cells, np.take_along_axis(location, cells, 2) - step, 2)

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy import sparse
 from scipy.special import softmax
+from sklearn.linear_model import ridge_regression
 
 from icl_dro.tabular.cells import clusters
 from icl_dro.tabular.cells.clusters import Clusters, Index, Judged, Rows
@@ -42,9 +43,8 @@ class Member(NamedTuple):
         stretches = np.where(removed, 0, np.log(self.view.back(z)[1]))[:, None]
         location, slope = self.view.back(found.location + offsets[:, None])
         whole, without = found.whole - stretches.sum(2), found.without + stretches
-        return Judged(
-            whole, without - stretches.sum(2)[..., None], location, found.variance * slope**2
-        )
+        without -= stretches.sum(2)[..., None]
+        return Judged(whole, without, location, found.variance * slope**2)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,5 +108,4 @@ def _offsets(z: Rows, levels: Levels) -> Float[np.ndarray, "levels d"]:
         return np.zeros((0, z.shape[1]))
     starts = levels.shape[1] * np.arange(len(z) + 1)
     design = sparse.csr_array((np.ones(levels.size), levels.ravel(), starts))
-    gram = (design.T @ design).toarray() + LEVEL_PENALTY * np.eye(design.shape[1])
-    return np.linalg.solve(gram, design.T @ z)
+    return ridge_regression(design, z, LEVEL_PENALTY, solver="cholesky").reshape(z.shape[1], -1).T

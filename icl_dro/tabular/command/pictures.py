@@ -15,6 +15,7 @@ from icl_dro.tabular.command.tables import Table
 
 LABELLED_SUSPECTS = 15
 MAPPED_ROWS = 40
+TRUSTED_STYLE: dict[str, Any] = {"s": 14, "c": "#0072B2", "alpha": 0.6, "linewidths": 0}
 
 
 def image(suffix: str, draw: Callable[..., Figure], *arguments: Any) -> bytes:
@@ -35,15 +36,7 @@ def fit(table: Table, expected: Vector, probability: Vector) -> Figure:
     axes = figure.subplots()
     ends = [usual.min(), usual.max()]
     axes.plot(ends, ends, color="0.6", linewidth=1)
-    axes.scatter(
-        actual[~flagged],
-        fitted[~flagged],
-        14,
-        "#0072B2",
-        alpha=0.6,
-        linewidths=0,
-        label="Trusted",
-    )
+    axes.scatter(actual[~flagged], fitted[~flagged], label="Trusted", **TRUSTED_STYLE)
     beyond = (actual != y) | (fitted != expected)
     for rows, marker, label in (
         (flagged & ~beyond, "x", "Suspect"),
@@ -52,12 +45,8 @@ def fit(table: Table, expected: Vector, probability: Vector) -> Figure:
         if rows.any():
             axes.scatter(actual[rows], fitted[rows], 36, "#D55E00", marker=marker, label=label)
     for row in np.argsort(-probability)[: min(flagged.sum(), LABELLED_SUSPECTS)]:
-        axes.annotate(
-            str(table.lines[row]),
-            (actual[row], fitted[row]),
-            (4, 4),
-            textcoords="offset points",
-        )
+        point = (actual[row], fitted[row])
+        axes.annotate(str(table.lines[row]), point, (4, 4), textcoords="offset points")
     axes.set(xlabel=f"Actual {table.y.name}", ylabel="Fitted from the other rows")
     axes.set_title("Suspects are marked with their line in the file")
     axes.legend()

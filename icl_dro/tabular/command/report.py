@@ -79,10 +79,8 @@ def suspects(table: Table, expected: Vector, probability: Vector) -> str:
         for i in np.argsort(-probability, kind="stable")[: flagged.sum()]
     ]
     title = f"Suspect rows: {flagged.sum():,} of {len(y):,}"
-    parts = [
-        title,
-        _printed(pd.DataFrame(rows, columns=["line", "value", "expected", "probability"])),
-    ]
+    listed = pd.DataFrame(rows, columns=["line", "value", "expected", "probability"])
+    parts = [title, _printed(listed)]
     if not table.classes and (sharing := _shared_shift(y - expected, flagged)):
         parts.append(
             f"{sharing[0]} of them share a shift of about {sharing[1]:+.3g}. They may be a "

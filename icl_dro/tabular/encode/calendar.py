@@ -3,6 +3,7 @@
 import dataclasses
 
 import numpy as np
+import pandas as pd
 
 from icl_dro.tabular.arrays import Vector
 
@@ -26,10 +27,11 @@ class Calendar:
         known = seconds[~np.isnan(seconds)]
         if len(known) < FEWEST_ROWS:
             return cls()
-        span, seen = np.ptp(known), np.unique(_weekdays(known)).astype(int).tolist()
+        span, dates = np.ptp(known), _dates(known).normalize()
+        seen = sorted(dates.day_of_week.unique().tolist())
         periods = [p for p in (DAY, YEAR) if span > FEWEST_CYCLES * p and np.ptp(known % p)]
         # Monthly and yearly dates fall on any weekday, which then means nothing.
-        monthly = len(np.unique(known // DAY)) <= span / (27 * DAY) + 1 and len(_days(known)) <= 4
+        monthly = dates.nunique() <= span / (27 * DAY) + 1 and dates.day.nunique() <= 4
         if span < FEWEST_CYCLES * 7 * DAY or len(seen) == 1 or monthly:
             return cls(tuple(periods))
         days = [(day,) for day in seen] if len(known) >= FEWEST_FOR_EACH_WEEKDAY else []
@@ -37,14 +39,8 @@ class Calendar:
 
     def features(self, seconds: Vector) -> list[Vector]:
         waves = [f(2 * np.pi * (seconds % p) / p) for p in self.periods for f in (np.sin, np.cos)]
-        return waves + [np.isin(_weekdays(seconds), days) + 0 * seconds for days in self.days]
+        return waves + [_dates(seconds).day_of_week.isin(own) + 0 * seconds for own in self.days]
 
 
-def _weekdays(seconds: Vector) -> Vector:
-    return (seconds // DAY + 3) % 7
-
-
-def _days(seconds: Vector) -> np.ndarray:
-    """The different days of the month."""
-    dates = (seconds // DAY).astype("datetime64[D]")
-    return np.unique(dates - dates.astype("datetime64[M]"))
+def _dates(seconds: Vector) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(np.floor(seconds).astype("M8[s]"))
