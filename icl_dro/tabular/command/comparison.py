@@ -95,8 +95,8 @@ def compare(
     times: dict[int, bool] | None = None,
 ) -> Comparison | None:
     """None if there are too few rows. `times` are as for `horizons_of`."""
-    rng, folds = np.random.default_rng(0), folds or Folds()
-    chosen = np.sort(rng.permutation(len(y))[:MOST_ROWS])
+    folds = folds or Folds()
+    chosen = np.sort(np.random.default_rng(0).permutation(len(y))[:MOST_ROWS])
     x, y = x[chosen], y[chosen]
     # The folds follow the sorted rows, so the columns are put in an order that their values fix.
     keyed = [(c[np.lexsort((c, y))].tobytes(), c.tobytes(), index) for index, c in enumerate(x.T)]
@@ -107,7 +107,7 @@ def compare(
     # Copies of a row share a fold.
     distinct, keys = np.unique(np.nan_to_num(np.column_stack([y, x])), axis=0, return_inverse=True)
     keys = keys if folds.keys is None else np.unique(folds.keys[chosen], return_inverse=True)[1]
-    if len(distinct) < FEWEST_ROWS or not (splits := folds.splits(keys, rng)):
+    if len(distinct) < FEWEST_ROWS or not keys.any() or not (splits := folds.splits(keys)):
         return None
 
     found = [_predictions(job, x[train], y[train], x[test], times) for train, test in splits]

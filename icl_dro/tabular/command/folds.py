@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Int
+from sklearn.model_selection import GroupKFold
 
 from icl_dro.core.errors import UsageError
 from icl_dro.tabular.command.tables import Table
@@ -26,18 +27,15 @@ class Folds(NamedTuple):
     forward: bool = False
     column: str = ""
 
-    def splits(self, keys: Places, rng: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Masks of the rows to train on and to test on, for keys that count from zero."""
+    def splits(self, keys: Places) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The rows to train on and to test on, for keys that count from zero."""
+        count = min(FOLDS if len(keys) <= CONTEXT_ROWS else FOLDS_IF_LONG, int(keys.max()) + 1)
         if self.forward:
-            earlier = np.sort(keys).searchsorted(keys)
-            blocks = earlier * (FOLDS + 1) // len(keys)
-            found = [(blocks < block, blocks == block) for block in np.unique(blocks)]
+            blocks = np.sort(keys).searchsorted(keys) * (FOLDS + 1) // len(keys)
+            pairs = [(blocks < block, blocks == block) for block in np.unique(blocks)]
         else:
-            folds = rng.permutation(keys.max() + 1)[keys] % (
-                FOLDS if len(keys) <= CONTEXT_ROWS else FOLDS_IF_LONG
-            )
-            found = [(folds != fold, folds == fold) for fold in np.unique(folds)]
-        return [(train, test) for train, test in found if train.sum() >= FEWEST_TO_TRAIN_ON]
+            pairs = GroupKFold(count, shuffle=True, random_state=0).split(keys, groups=keys)
+        return [(train, test) for train, test in pairs if len(keys[train]) >= FEWEST_TO_TRAIN_ON]
 
     def title(self, count: int) -> str:
         if self.forward:

@@ -27,12 +27,12 @@ class Trees(NamedTuple):
 def boosted(x: Matrix, y: Vector, weights: Vector, share_of_columns: float = 1.0) -> Trees:
     """One model for each fold that is left out."""
     from sklearn.ensemble import HistGradientBoostingRegressor
+    from sklearn.model_selection import KFold
 
-    count = FOLDS if x.size < MANY_CELLS else FEWER_FOLDS
-    folds = np.random.default_rng(0).permutation(len(y)) % count
+    folds = KFold(FOLDS if x.size < MANY_CELLS else FEWER_FOLDS, shuffle=True, random_state=0)
     models, held_out = [], np.empty(len(y))
-    for fold in range(count):
-        rows = (folds != fold) & (weights > 0)
+    for fold, (train, test) in enumerate(folds.split(x)):
+        rows = train[weights[train] > 0]
         model = HistGradientBoostingRegressor(
             max_iter=MOST_TREES,
             max_leaf_nodes=16,
@@ -44,7 +44,7 @@ def boosted(x: Matrix, y: Vector, weights: Vector, share_of_columns: float = 1.0
             random_state=fold,
         )
         models.append(model.fit(x[rows], y[rows], _if_uneven(weights[rows])))
-        held_out[folds == fold] = model.predict(x[folds == fold])
+        held_out[test] = model.predict(x[test])
     return Trees(models, held_out)
 
 
