@@ -21,7 +21,7 @@ class Training(NamedTuple):
     """The rows that have any weight."""
 
     table: pd.DataFrame
-    """With the rows of no weight too."""
+    """The whole table, with the rows of no weight too."""
     used: np.ndarray
     encoding: Encoding
     x: Matrix
@@ -38,7 +38,7 @@ class TableEstimator(BaseEstimator):
         return tags
 
     def _target(self, y: Any) -> tuple[str, Any]:
-        """What messages call it, and its values."""
+        """The target's name in messages, and its values."""
         if y is None:
             raise UsageError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"

@@ -17,19 +17,27 @@ from icl_dro.tabular.fit import classification
 class InContextClassifier(ClassifierMixin, TableEstimator):
     """Two classes, on a table in which some labels may be wrong. There is nothing to tune.
 
-    X is as for `InContextRegressor`. See `docs/tables.md` and `docs/model-card.md`.
+    See `docs/tables.md` for the rules by which a table is read, and `docs/model-card.md` for its
+    errors and limits.
 
-    Attributes
-    ----------
-    classes_ : array of the two labels, in order
-    outlier_probability_ : array, one for each training row
-        The probability that the row's label is wrong.
-    loo_probability_ : array, one for each training row
-        Its probability of the second class, from the other rows.
+    Attributes:
+        classes_: The two labels, in order.
+        outlier_probability_: The probability that each training row's label is wrong [rows].
+        loo_probability_: Each training row's chance of the second class, from the others [rows].
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "InContextClassifier":
-        """A row's weight says how closely to follow it. A row of weight zero is left out."""
+        """Read a table, and decide which of its labels to trust.
+
+        Args:
+            X: An array, or a frame of pandas, polars or Arrow [rows, columns], of up to 100,000
+                rows and 100 columns. It may hold missing values, text, categories and dates.
+            y: The labels [rows], of two classes and none of them missing.
+            sample_weight: How closely to follow each row [rows]. A row of weight zero is left out.
+
+        Returns:
+            This estimator.
+        """
         name, labels = self._target(y)
         if pd.isna(labels).any():
             raise UsageError(f"{name} holds NaN, at position {pd.isna(labels).argmax()}")
@@ -50,11 +58,26 @@ class InContextClassifier(ClassifierMixin, TableEstimator):
         return self
 
     def predict_proba(self, X: Any) -> Float[np.ndarray, "queries 2"]:
-        """The probabilities of the true class, free of wrong labels."""
+        """Predict the probabilities of the true class, free of wrong labels.
+
+        Args:
+            X: New rows [queries, columns]. The columns of a frame are matched by name.
+
+        Returns:
+            The probabilities [queries, 2], in the order of `classes_`.
+        """
         x = self._matrix(X)
         return np.column_stack([1 - (second := self._fit.mean(x)), second])
 
     def predict(self, X: Any) -> np.ndarray:
+        """Predict the likelier class.
+
+        Args:
+            X: New rows [queries, columns]. The columns of a frame are matched by name.
+
+        Returns:
+            The labels [queries].
+        """
         likelier = self.predict_proba(X).argmax(1)
         return self.classes_[likelier]
 

@@ -28,22 +28,28 @@ Predictions = Float[np.ndarray, " queries"]
 class InContextRegressor(RegressorMixin, TableEstimator):
     """Regression on a small table in which some rows may be wrong. There is nothing to tune.
 
-    X is an array or a DataFrame of up to 100,000 rows and 100 columns. It may hold missing values,
-    text, categories and dates. See `docs/tables.md` and `docs/model-card.md`.
+    See `docs/tables.md` for the rules by which a table is read, and `docs/model-card.md` for its
+    errors and limits.
 
-    Attributes
-    ----------
-    outlier_probability_ : float64 array, one for each training row
-        The probability that the row is wrong.
-    loo_prediction_ : array, one for each training row
-        What the other rows predict for it.
-    slopes_ : array, one for each column
-        The mean change in the prediction for one unit of the column, over the trusted rows. It is
-        NaN for categories, and 0 for a column that was left out.
+    Attributes:
+        outlier_probability_: The probability that each training row is wrong, as float64 [rows].
+        loo_prediction_: Each training row's prediction from the other rows [rows].
+        slopes_: The mean change in the prediction for one unit of each column, over the trusted
+            rows [columns]. It is NaN for categories, and 0 for a column that was left out.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "InContextRegressor":
-        """A row's weight says how closely to follow it. A row of weight zero is left out."""
+        """Read a table, and decide which of its rows to trust.
+
+        Args:
+            X: An array, or a frame of pandas, polars or Arrow [rows, columns], of up to 100,000
+                rows and 100 columns. It may hold missing values, text, categories and dates.
+            y: The targets [rows], none of them missing.
+            sample_weight: How closely to follow each row [rows]. A row of weight zero is left out.
+
+        Returns:
+            This estimator.
+        """
         rows = self._training(X, _numbers(*self._target(y)), sample_weight)
         warn_of_codes("the target", rows.y[np.isin(rows.y, target_codes(rows.y))])
         fit = regression.fit(rows.x, rows.y, rows.weights)
@@ -55,12 +61,27 @@ class InContextRegressor(RegressorMixin, TableEstimator):
         return self
 
     def predict(self, X: Any) -> Predictions:
-        """The mean of the uncorrupted target."""
+        """Predict the mean of the uncorrupted target.
+
+        Args:
+            X: New rows [queries, columns]. The columns of a frame are matched by name.
+
+        Returns:
+            The predictions [queries].
+        """
         x = self._matrix(X)
         return self._fit.mean(x)
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Predictions, Predictions]:
-        """The lower and the upper ends of intervals that hold this share of new, clean targets."""
+        """Predict an interval for each new, uncorrupted target.
+
+        Args:
+            X: New rows [queries, columns]. The columns of a frame are matched by name.
+            level: The share of the targets that the intervals should hold.
+
+        Returns:
+            The lower ends [queries] and the upper ends [queries].
+        """
         if not 0 < level < 1:
             raise UsageError(f"level must lie between 0 and 1, such as 0.9, not {level!r}")
         x, score = self._matrix(X), float(ndtri((1 + level) / 2))
@@ -98,7 +119,7 @@ class InContextRegressor(RegressorMixin, TableEstimator):
         return slopes
 
     def _slope(self, column: NumberFeatures, feature: int) -> float:
-        """By a step each way within the column's range. A flag goes from end to end."""
+        """The mean slope over a step each way within the column's range, or across a flag."""
         scaling, values = self._fit.frame.columns, self._typical[:, feature]
         step = np.inf if scaling.distinct[feature] <= 2 else scaling.scale[feature] / 4
         values = np.where(np.isnan(values), scaling.centre[feature], values)

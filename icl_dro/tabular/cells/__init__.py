@@ -28,7 +28,7 @@ class Checked:
     """What `check` found in a table."""
 
     probability: pd.DataFrame
-    """Of each cell's being wrong. It is zero for a missing cell, and in a column left out."""
+    """The probability that each cell is wrong. It is zero where missing or left out."""
     expected: pd.DataFrame
     """What each cell would hold, going by the rest of its row and by the slip that fits it."""
     suspects: pd.DataFrame
@@ -38,9 +38,13 @@ class Checked:
     _supported: np.ndarray
 
     def cleaned(self, threshold: float = SUSPECT) -> pd.DataFrame:
-        """A copy of the table, repaired where a cell's probability is above `threshold`.
+        """Copy the table, with the suspects repaired whose value the rest of their row settles.
 
-        A cell is replaced only if the rest of its row settles its value.
+        Args:
+            threshold: A cell is a suspect if its probability is above this.
+
+        Returns:
+            The copy, with the table's own index and columns.
         """
         table, repairs = self._table.copy(), self.repairs(threshold)
         for index in {index for _, index in repairs}:
@@ -54,7 +58,14 @@ class Checked:
         return table
 
     def repairs(self, threshold: float = SUSPECT) -> dict[tuple[int, int], Any]:
-        """The cells that `cleaned` puts in, by the positions of their row and column."""
+        """List the cells that `cleaned` puts in.
+
+        Args:
+            threshold: A cell is a suspect if its probability is above this.
+
+        Returns:
+            Each new cell, by the positions of its row and its column.
+        """
         if not 0 <= threshold <= 1:
             raise UsageError(f"threshold must be a probability, not {threshold!r}")
         places = np.argwhere((self.probability.to_numpy() > threshold) & self._supported).tolist()
@@ -69,8 +80,12 @@ class Checked:
 def check(frame: Any) -> Checked:
     """Judge each cell of a table by the rest of its row and by the other rows.
 
-    `frame` is a 2-D array, or a frame of pandas, polars or Arrow. It needs five rows, and a column
-    of numbers or dates. It is not changed, and the frames in the result are those of pandas.
+    Args:
+        frame: A 2-D array, or a frame of pandas, polars or Arrow. It needs five rows, and a column
+            of numbers or dates. It is not changed.
+
+    Returns:
+        Each cell's probability of being wrong, the suspects and a cleaned copy, as pandas frames.
     """
     columns = columns_of(table := frame_of(frame, limited=True).copy())
     kinds = [(column, kind_of(column)) for column in columns]
@@ -80,7 +95,7 @@ def check(frame: Any) -> Checked:
 def check_columns(
     table: pd.DataFrame, columns: Sequence[tuple[Column, Kind]], dialect: Dialect
 ) -> Checked:
-    """As `check`, once it is known how the table's columns are to be read."""
+    """Check a table as `check` does, given the kind of each of its columns."""
     if len(table) < FEWEST_ROWS:
         raise UsageError(f"the table has {len(table)} rows, and at least {FEWEST_ROWS} are needed")
     subjects = {i: own for i, pair in enumerate(columns) if (own := subject_of(*pair, dialect))}

@@ -25,7 +25,7 @@ SHRINKAGES = (1e-4, 1e-2, 0.3, 3.0, 30.0)
 
 
 class Judged(NamedTuple):
-    """For each row and cluster. Densities are logs, and include the cluster's share."""
+    """Each row under each cluster. Densities are logs, and include the cluster's share."""
 
     whole: ByCluster
     """The density of the cells that are kept."""
@@ -33,7 +33,7 @@ class Judged(NamedTuple):
     """The same without one more cell."""
     location: ByCell
     variance: ByCell
-    """Of each cell, given the other cells that are kept."""
+    """The location and the variance are those of each cell, given the other cells that are kept."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Clusters:
     """A row's share, less for a row that lies far out."""
     centres: Float[np.ndarray, "clusters d"]
     inverses: Float[np.ndarray, "clusters d d"]
-    """Of the scatter matrices."""
+    """The inverses of the scatter matrices."""
     log_sizes: Float[np.ndarray, " clusters"]
     """The logs of their determinants."""
     strength: float
@@ -54,7 +54,7 @@ class Clusters:
 
     @classmethod
     def of(cls, z: Rows, shares: ByCluster, prior: np.ndarray, strength: float) -> "Clusters":
-        """By EM. The prior also holds one row at the origin, so that no cluster is ever empty."""
+        """Fit by EM. The prior holds one row at the origin, so that no cluster is ever empty."""
         pulls, dim = shares, z.shape[1]
         for done in range(ROUNDS + 1):
             centres = pulls.T @ z / (pulls.sum(0) + 1)[:, None]
@@ -71,7 +71,7 @@ class Clusters:
         return cls(z, shares, pulls, centres, inverses, log_sizes, strength)
 
     def tuned(self) -> tuple["Clusters", float]:
-        """With the tails and the width that best foresee its rows, and their log density then."""
+        """A copy with the tails and width that best predict its rows, and their log density."""
         left, dim = self._left_out(np.arange(len(self.fitted))), self.fitted.shape[1]
         apart = self.fitted[:, None] - left.centres
         squares = (apart * self._times(left, apart)).sum(2)
@@ -85,7 +85,7 @@ class Clusters:
         return dataclasses.replace(self, freedom=best[0], width=best[1]), foresight(best)
 
     def judge(self, rows: Index, z: Rows, removed: Bool[np.ndarray, "m d"]) -> Judged:
-        """Each of the rows must have the same number of cells removed."""
+        """Judge each cell by its row's others. All rows must have as many cells removed."""
         left, gone = self._left_out(rows), removed[:, None]
         apart = np.where(gone, 0, z[:, None] - left.centres)
         pull = self._times(left, apart)
@@ -155,12 +155,12 @@ def fit(z: Rows, noise: Rows, splits: tuple[int, ...]) -> list[Clusters]:
     everyone = np.ones((rows, 1))
     priors = [rows * floor + shrinkage * np.eye(dim) for shrinkage in SHRINKAGES]
     tried = (Clusters.of(z, everyone, prior, 1.0).tuned() for prior in priors)
-    found = [max(tried, key=lambda pair: pair[1])[0]]
-    covariance, strength = np.linalg.inv(found[0].inverses[0]) / rows, dim + 2.0
+    mixtures = [max(tried, key=lambda pair: pair[1])[0]]
+    covariance, strength = np.linalg.inv(mixtures[0].inverses[0]) / rows, dim + 2.0
     for depth in splits:
         prior = strength * covariance / 2 + rows / 2**depth * floor
-        found.append(Clusters.of(z, _halved(z, depth), prior, strength).tuned()[0])
-    return found
+        mixtures.append(Clusters.of(z, _halved(z, depth), prior, strength).tuned()[0])
+    return mixtures
 
 
 def _halved(z: Rows, depth: int) -> ByCluster:

@@ -21,7 +21,7 @@ WEIGHING_ROUNDS, LEAST_WEIGHT = 20, 0.01
 
 
 class Conditional(NamedTuple):
-    """Of each cell, given the other cells that are kept."""
+    """The distribution of each cell, given the other cells that are kept."""
 
     whole: Float[np.ndarray, " m"]
     """The log density of all the cells that are kept."""
@@ -37,14 +37,14 @@ class Member(NamedTuple):
     clusters: Clusters
 
     def judge(self, rows: Index, x: Rows, levels: Levels, removed: np.ndarray) -> Judged:
-        """As `Clusters.judge`, in the table's own units."""
+        """Judge the rows as `Clusters.judge` does, in the table's own units."""
         z, offsets = self.view.forward(x), self.offsets[levels].sum(1)
-        found = self.clusters.judge(rows, z - offsets, removed)
+        judged = self.clusters.judge(rows, z - offsets, removed)
         stretches = np.where(removed, 0, np.log(self.view.back(z)[1]))[:, None]
-        location, slope = self.view.back(found.location + offsets[:, None])
-        whole, without = found.whole - stretches.sum(2), found.without + stretches
+        location, slope = self.view.back(judged.location + offsets[:, None])
+        whole, without = judged.whole - stretches.sum(2), judged.without + stretches
         without -= stretches.sum(2)[..., None]
-        return Judged(whole, without, location, found.variance * slope**2)
+        return Judged(whole, without, location, judged.variance * slope**2)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,8 +62,8 @@ class Density:
             z = view.forward(x)
             offsets = _offsets(z, levels)
             variance = (noise / view.back(z)[1]) ** 2
-            found = clusters.fit(z - offsets[levels].sum(1), variance, splits)
-            members += [Member(view, offsets, each) for each in found]
+            mixtures = clusters.fit(z - offsets[levels].sum(1), variance, splits)
+            members += [Member(view, offsets, each) for each in mixtures]
         nothing = np.zeros(x.shape, bool)
         wholes = [member.judge(rows, x, levels, nothing).whole for member in members]
         logs = np.column_stack([np.logaddexp.reduce(whole, 1) for whole in wholes])
@@ -76,11 +76,11 @@ class Density:
     def given_the_rest(
         self, rows: Index, x: Rows, levels: Levels, removed: Bool[np.ndarray, "m d"]
     ) -> Conditional:
-        """Each of the rows must have the same number of cells removed."""
-        found = [member.judge(rows, x, levels, removed) for member in self.members]
-        weights = np.repeat(self.log_weights, [each.whole.shape[1] for each in found])
+        """Judge each cell by its row's others. All rows must have as many cells removed."""
+        judged = [member.judge(rows, x, levels, removed) for member in self.members]
+        weights = np.repeat(self.log_weights, [each.whole.shape[1] for each in judged])
         wholes, without, locations, variances = (
-            np.concatenate(p, 1) for p in zip(*found, strict=True)
+            np.concatenate(p, 1) for p in zip(*judged, strict=True)
         )
         whole, without = np.logaddexp.reduce(wholes + weights, 1), without + weights[:, None]
         shares = np.exp(without - (top := without.max(1, keepdims=True)))
@@ -103,7 +103,7 @@ class Density:
 
 
 def _offsets(z: Rows, levels: Levels) -> Float[np.ndarray, "levels d"]:
-    """By ridge regression on the levels."""
+    """What each level adds to a row, by ridge regression."""
     if not levels.size:
         return np.zeros((0, z.shape[1]))
     starts = levels.shape[1] * np.arange(len(z) + 1)

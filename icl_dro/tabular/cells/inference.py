@@ -16,7 +16,7 @@ from icl_dro.tabular.cells import slips
 from icl_dro.tabular.cells.clusters import Rows
 from icl_dro.tabular.cells.density import Density, Levels
 from icl_dro.tabular.cells.levels import FEWEST_OF_A_LEVEL, Labels, contradictions
-from icl_dro.tabular.cells.search import Found, Search
+from icl_dro.tabular.cells.search import Misfits, Search
 from icl_dro.tabular.cells.slips import Columns, Rates
 from icl_dro.tabular.cells.views import views_of
 from icl_dro.tabular.encode.encoding import MOST_LEVELS
@@ -26,7 +26,7 @@ TURNS = ((), (), (2, 3))
 """For each turn, how often the rows are halved to start a mixture."""
 ROWS_AT_ONCE = 512
 WILDEST, FIRST_FENCE = 1e6, 5.0
-"""In units of a column's scale."""
+"""Both are in units of a column's scale."""
 CELLS_BEHIND_THE_PRIOR_RATES = 50
 # A row settles a number if it leaves at most this share of the column's spread. A slip that fits
 # is evidence of its own, and needs less.
@@ -36,11 +36,11 @@ Flags = Bool[np.ndarray, "n d"]
 
 
 class NumberVerdict(NamedTuple):
-    """On the cells of one column."""
+    """The verdict on each cell of a column of numbers."""
 
     probability: Vector
     guess: Vector
-    """What each would hold if it were wrong."""
+    """What each cell would hold if it were wrong."""
     doubt: Vector
     """The scale of the error of the row's estimate."""
     slips: np.ndarray
@@ -58,7 +58,7 @@ class LevelVerdict(NamedTuple):
 def judge(
     x: Rows, labels: Labels, names: Sequence[str], dated: Bool[np.ndarray, " d"]
 ) -> tuple[list[NumberVerdict], list[LevelVerdict]]:
-    """NaN is a missing number. `names` and `dated` describe the numbers' columns."""
+    """A verdict for each column of x and of `labels`. `names` and `dated` describe x's."""
     views, missing, dim = views_of(x), np.isnan(x), x.shape[1]
     view, rates, (levels, labels_of) = views[1], Rates(), _listed(labels)
     reach = WILDEST * view.scale
@@ -75,9 +75,9 @@ def judge(
         rivals, shares = _rivals(density, cleaned, levels)
         search = Search(density, columns, missing, levels, rivals, shares, rates)
         parts = np.split(np.arange(len(x)), range(ROWS_AT_ONCE, len(x), ROWS_AT_ONCE))
-        found = [_explained(search, rows, search(rows), names) for rows in parts]
+        explained = [_explained(search, rows, search(rows), names) for rows in parts]
         wrong, odd, unrelated, guess, estimate, doubt, named = map(
-            np.concatenate, zip(*found, strict=True)
+            np.concatenate, zip(*explained, strict=True)
         )
         wrong[:, :dim] *= ~_in_groups(wrong[:, :dim] > SUSPECT, z, labels)
         absent = missing | (wrong[:, :dim] > SUSPECT)
@@ -122,19 +122,19 @@ def _listed(labels: Labels) -> tuple[Levels, np.ndarray]:
 
 def _in_groups(doubted: Flags, z: Rows, labels: Labels) -> Flags:
     """The doubted cells that agree with most rows of one of their levels, which are doubted too."""
-    found = np.zeros_like(doubted)
+    grouped = np.zeros_like(doubted)
     for own in labels.T:
         cells = pd.DataFrame(np.where(doubted, z, np.nan)).groupby(own)
         near = abs(z - cells.transform("median").to_numpy()) < FIRST_FENCE
         count = pd.DataFrame(doubted & near).groupby(own).transform("sum").to_numpy()
         size = np.bincount(own + 1)[own + 1, None]
-        found |= near & (own >= 0)[:, None] & (count > 1) & (2 * count > size)
-    return found & doubted
+        grouped |= near & (own >= 0)[:, None] & (count > 1) & (2 * count > size)
+    return grouped & doubted
 
 
 def _fitting_levels(density: Density, x: Rows, levels: Levels, doubted: np.ndarray) -> Levels:
     """For each doubted cell: the only other level in whose rows its row is ordinary, or -1."""
-    found, everyone, none = np.full(levels.shape, -1), np.arange(len(x)), np.zeros(x.shape, bool)
+    fitting, everyone, none = np.full(levels.shape, -1), np.arange(len(x)), np.zeros(x.shape, bool)
     for index in np.flatnonzero(doubted.any(0)).tolist():
         rows, tried = np.flatnonzero(doubted[:, index]), levels.copy()
         if len(choices := np.unique(np.delete(levels[:, index], rows))) > 1:
@@ -143,12 +143,12 @@ def _fitting_levels(density: Density, x: Rows, levels: Levels, doubted: np.ndarr
             whole = density.given_the_rest(everyone, x, tried, none).whole
             ordinary = whole[rows] > np.quantile(np.delete(whole, rows), 0.02)
             rows = rows[ordinary & (chances.max(1) > 0.99)]
-            found[rows, index] = tried[rows, index]
-    return found
+            fitting[rows, index] = tried[rows, index]
+    return fitting
 
 
-def _pooled(prior: Any, found: Any, cells: Any) -> Any:
-    return (CELLS_BEHIND_THE_PRIOR_RATES * prior + found) / (CELLS_BEHIND_THE_PRIOR_RATES + cells)
+def _pooled(prior: Any, count: Any, cells: Any) -> Any:
+    return (CELLS_BEHIND_THE_PRIOR_RATES * prior + count) / (CELLS_BEHIND_THE_PRIOR_RATES + cells)
 
 
 def _rivals(density: Density, x: Rows, levels: Levels) -> tuple[Levels, np.ndarray]:
@@ -163,33 +163,33 @@ def _rivals(density: Density, x: Rows, levels: Levels) -> tuple[Levels, np.ndarr
 
 
 def _explained(
-    search: Search, rows: np.ndarray, found: Found, columns: Sequence[str]
+    search: Search, rows: np.ndarray, misfits: Misfits, columns: Sequence[str]
 ) -> tuple[np.ndarray, ...]:
     """Each cell's chances of being wrong, odd and unrelated; its value; the row's estimate of
     it, with its scale; and its slip.
     """
-    dim, causes = found.location.shape[1], search.columns.causes(rows, *found[1:], search.rates)
-    out, known = found.probability[:, :dim] / (causes.total + 1e-300), ~search.missing[rows]
-    wrong, best = found.probability.copy(), causes.slips.argmax(2)
+    dim, causes = misfits.location.shape[1], search.columns.causes(rows, *misfits[1:], search.rates)
+    out, known = misfits.probability[:, :dim] / (causes.total + 1e-300), ~search.missing[rows]
+    wrong, best = misfits.probability.copy(), causes.slips.argmax(2)
     wrong[:, :dim] = out * causes.wrong
     named = known & (causes.slips.max(2) > causes.wrong / 2) & (wrong[:, :dim] > 0.1)
     undone = np.take_along_axis(causes.undone, best[..., None], 2)[..., 0]
-    guess = np.where(named, undone, found.location)
+    guess = np.where(named, undone, misfits.location)
     names = np.array([*slips.NAMES, ""], object)[np.where(named, best, -1)]
 
     # A swap is one mistake in two cells: the row's worst, and one that fits in its place.
     x, each, worst = search.columns.x[rows], np.arange(len(rows)), wrong[:, :dim].argmax(1)
-    fits = slips.student(x, *(part[each, worst, None] for part in found[1:]))
-    fits *= slips.student(x[each, worst, None], *found[1:])
+    fits = slips.student(x, *(part[each, worst, None] for part in misfits[1:]))
+    fits *= slips.student(x[each, worst, None], *misfits[1:])
     steps = search.columns.steps
     fits *= slips.on_grid(x, steps[worst, None]) & slips.on_grid(x[each, worst, None], steps)
-    apart = causes.total[each, worst, None] * (causes.total + slips.student(x, *found[1:]))
+    apart = causes.total[each, worst, None] * (causes.total + slips.student(x, *misfits[1:]))
     odds = search.rates.wrong * slips.SWAPPED_SHARE / dim * known * fits / (apart + 1e-300)
     odds[each, worst] = 0
-    partner, sure = odds.argmax(1), found.probability[each, worst] * (1 - 1 / (1 + odds.max(1)))
+    partner, sure = odds.argmax(1), misfits.probability[each, worst] * (1 - 1 / (1 + odds.max(1)))
     row = np.flatnonzero(sure > 0.5)
     for one, other in ((worst[row], partner[row]), (partner[row], worst[row])):
         wrong[row, one] = np.maximum(wrong[row, one], sure[row])
         guess[row, one] = x[row, other]
         names[row, one] = [f"swapped with {columns[i]}" for i in other]
-    return wrong, out * causes.odd, out * causes.unrelated, guess, *found[1:], names
+    return wrong, out * causes.odd, out * causes.unrelated, guess, *misfits[1:], names

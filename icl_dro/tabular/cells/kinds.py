@@ -48,9 +48,9 @@ class Measure:
     kind: Numbers | Dates
     dialect: Dialect
     x: Vector
-    """NaN where a cell is missing or is plainly no measurement."""
+    """The values, with NaN where a cell is missing or is plainly no measurement."""
     unit: int
-    """Of x, in the values that `kind` reads. Whole days are judged in days."""
+    """The unit of x, in the values that `kind` reads. Whole days are judged in days."""
     problems: dict[int, str]
 
     def finding(self, verdict: NumberVerdict) -> Finding:
@@ -140,7 +140,7 @@ class Category:
 
 
 def subject_of(column: Column, kind: Kind, dialect: Dialect) -> Measure | Category | None:
-    """None for a column that is constant, empty or left out."""
+    """A column as measurements or levels, or None if it is constant, empty or left out."""
     if isinstance(kind, LeftOut):
         return None
     if isinstance(kind, Levels):

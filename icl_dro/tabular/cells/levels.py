@@ -60,9 +60,9 @@ def misspellings(names: Sequence[str], counts: np.ndarray) -> dict[int, int]:
     def neighbours(level: int) -> list[int]:
         return [other for other in common.tolist() if spelt_alike(names[level], names[other])]
 
-    found = {level: neighbours(level) for level in singles.tolist() if len(names[level]) > 3}
+    alike = {level: neighbours(level) for level in singles.tolist() if len(names[level]) > 3}
     return {
-        level: own[0] for level, own in found.items() if len(own) == 1 == len(neighbours(own[0]))
+        level: own[0] for level, own in alike.items() if len(own) == 1 == len(neighbours(own[0]))
     }
 
 

@@ -20,12 +20,12 @@ MOST_CELLS, BEAM, MARGIN = 4, 2, 2.5
 """The largest set; and how many sets of a row grow, if their log odds are this near the best."""
 
 
-class Found(NamedTuple):
+class Misfits(NamedTuple):
     probability: Float[np.ndarray, "m cells"]
-    """Of being out of place: for the numbers, and then for the categories."""
+    """The probability that each cell is out of place: the numbers, and then the categories."""
     location: Rows
     scale: Rows
-    """Of each number, from the rest of its row less the cells that are likely out of place too."""
+    """Each number's location and scale, from the cells of its row that are likely in place."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Search:
     rival_shares: Float[np.ndarray, "n categories"]
     rates: Rates
 
-    def __call__(self, rows: Index) -> Found:
+    def __call__(self, rows: Index) -> Misfits:
         dim, cells = self.missing.shape[1], self.missing.shape[1] + self.levels.shape[1]
         owners, sets, scores = np.arange(len(rows)), np.zeros((len(rows), cells), bool), 0.0 * rows
         best, met, seen = scores.copy(), [(owners, sets, scores)], []
@@ -61,7 +61,7 @@ class Search:
             if not (growing := (places < BEAM) & (scores > best[owners] - MARGIN)).any():
                 break
             owners, sets, scores = owners[growing], sets[growing], scores[growing]
-        return Found(_marginals(best, met), *_from_best_sets(len(rows), seen))
+        return Misfits(_marginals(best, met), *_from_best_sets(len(rows), seen))
 
     def _gains(self, rows: Index, sets: Bool[np.ndarray, "m cells"]) -> tuple[np.ndarray, ...]:
         """The log odds of adding each cell to its set, and the numbers' locations and scales."""
@@ -72,15 +72,15 @@ class Search:
         for count in np.unique(removed.sum(1)):
             some = removed.sum(1) == count
             own, prompt = rows[some], (x[some], levels[some], removed[some])
-            found = self.density.given_the_rest(own, *prompt)
-            location[some], scale[some] = found.location, found.scale
-            causes = self.columns.causes(own, found.location, found.scale, self.rates)
-            gains[some, :dim] = np.log(causes.total + 1e-300) - found.log_density
+            conditional = self.density.given_the_rest(own, *prompt)
+            location[some], scale[some] = conditional.location, conditional.scale
+            causes = self.columns.causes(own, conditional.location, conditional.scale, self.rates)
+            gains[some, :dim] = np.log(causes.total + 1e-300) - conditional.log_density
             for index in range(levels.shape[1]):
                 other = np.where(np.arange(levels.shape[1]) == index, self.rivals[own], prompt[1])
                 whole = self.density.given_the_rest(own, prompt[0], other, prompt[2]).whole
                 chance = self.rates.wrong * self.rival_shares[own, index]
-                gains[some, dim + index] = np.log(chance + 1e-300) + whole - found.whole
+                gains[some, dim + index] = np.log(chance + 1e-300) + whole - conditional.whole
         gains[:, :dim][self.missing[rows]] = -1e3
         return gains, location, scale
 

@@ -28,7 +28,7 @@ SCALINGS = [
     for power, way in ((1, "large"), (-1, "small"))
 ] + [(-1, "the wrong sign", 0.02)]
 PLACES = np.arange(-2, 2)
-"""Of the first of two exchanged digits, from the number's leading one."""
+"""The places that the first of two exchanged digits may have, from the leading digit."""
 NAMES = [name for _, name, _ in SCALINGS] + ["two digits exchanged"] * len(PLACES)
 SHARES = np.array([share for *_, share in SCALINGS] + [0.04] * len(PLACES))
 COPIED_SHARE, OTHER_SHARE, SWAPPED_SHARE = 0.16, 0.2, 0.1
@@ -54,7 +54,7 @@ class Causes(NamedTuple):
     undone: Float[np.ndarray, "m d slips"]
     """The true value under each slip."""
     wrong: Rows
-    """Under any mistake."""
+    """The density under any mistake."""
     odd: Rows
     unrelated: Rows
 

@@ -34,8 +34,12 @@ class View(NamedTuple):
 
 def views_of(x: Float[np.ndarray, "n d"]) -> list[View]:
     """Sums hold in the first, and products in the last, which takes logs of positive columns."""
-    found = scaling_of(x, ~np.isnan(x), COLUMN_TAILS)
+    scaling = scaling_of(x, ~np.isnan(x), COLUMN_TAILS)
     positive = np.nanquantile(x, 0.05, axis=0) > 0
-    in_logs = np.where(positive, found.scale / np.where(positive, found.centre, 1), found.bend)
-    bends = (np.zeros(x.shape[1]), found.bend, in_logs)
-    return [View(found.centre, found.scale, np.where(abs(b) < NO_BEND, NO_BEND, b)) for b in bends]
+    in_logs = np.where(
+        positive, scaling.scale / np.where(positive, scaling.centre, 1), scaling.bend
+    )
+    bends = (np.zeros(x.shape[1]), scaling.bend, in_logs)
+    return [
+        View(scaling.centre, scaling.scale, np.where(abs(b) < NO_BEND, NO_BEND, b)) for b in bends
+    ]

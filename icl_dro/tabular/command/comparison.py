@@ -26,7 +26,7 @@ class Comparison(NamedTuple):
     rows: int
     remark: str
     scores: dict[str, dict[str, float]]
-    """By measure and by method. The first measure decides which method does better."""
+    """The errors, by measure and by method. The first measure decides which method is best."""
 
 
 class Regression(NamedTuple):
@@ -65,7 +65,7 @@ class Regression(NamedTuple):
 
 
 class Classification:
-    """Of a target that is 0 or 1."""
+    """The methods and the measures for a target that is 0 or 1."""
 
     remark = ""
 
@@ -94,7 +94,7 @@ def compare(
     folds: Folds | None = None,
     times: dict[int, bool] | None = None,
 ) -> Comparison | None:
-    """None if there are too few rows. `times` are as for `horizons_of`."""
+    """Validate each method, or return None for too few rows. See `horizons_of` for `times`."""
     folds = folds or Folds()
     chosen = np.sort(np.random.default_rng(0).permutation(len(y))[:MOST_ROWS])
     x, y = x[chosen], y[chosen]
@@ -110,10 +110,10 @@ def compare(
     if len(distinct) < FEWEST_ROWS or not keys.any() or not (splits := folds.splits(keys)):
         return None
 
-    found = [_predictions(job, x[train], y[train], x[test], times) for train, test in splits]
+    by_fold = [_predictions(job, x[train], y[train], x[test], times) for train, test in splits]
     tested = np.concatenate([y[test] for _, test in splits])
     scores = {
-        name: job.scores(np.concatenate([f[name] for f in found]), tested) for name in found[0]
+        name: job.scores(np.concatenate([f[name] for f in by_fold]), tested) for name in by_fold[0]
     }
     by_measure = {m: {name: own[m] for name, own in scores.items()} for m in scores[OURS]}
     return Comparison(folds.title(len(splits)), len(y), job.remark, by_measure)
@@ -125,15 +125,15 @@ def _predictions(
     rivals = job.rivals(len(y))
     if not np.ptp(y):
         return dict.fromkeys([OURS, *rivals], np.full(len(new), y[0]))
-    found = {OURS: job.ours(x, y, within(horizons_of(x, y, times), new))}
+    by_method = {OURS: job.ours(x, y, within(horizons_of(x, y, times), new))}
     for name, model in rivals.items():
         rival = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), model)
         with warnings.catch_warnings(action="ignore"):
             try:
-                found[name] = job.predict(rival.fit(x, y), new)
+                by_method[name] = job.predict(rival.fit(x, y), new)
             except ValueError:  # Huber's optimiser gives up on some tables.
-                found[name] = np.full(len(new), np.inf)
-    return found
+                by_method[name] = np.full(len(new), np.inf)
+    return by_method
 
 
 def _trees(rows: int) -> dict[str, Any]:

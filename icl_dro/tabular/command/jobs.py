@@ -22,7 +22,7 @@ TRUSTED_ROWS_CHECKED = 2000
 
 
 def predict(flags: argparse.Namespace, sources: list[Source], plot: Path | None) -> Iterator[str]:
-    """It yields what to print as soon as that is known."""
+    """Fit the target and write the files. Yield each text to print as soon as it is known."""
     hints, files = _hints(flags), {}
     sheet = _sheet(flags, sources[0], [flags.target])
     table = tables.training_table(sheet, flags.target, hints)
@@ -57,20 +57,20 @@ def check_cells(
     columns, kinds, *_ = layout = tables.layout_of(sheet, _hints(flags))
     cells = pd.DataFrame({name: column.cells for name, column in columns.items()}, sheet.lines)
     check_size(*cells.shape)
-    found = check_columns(cells, [(columns[name], kinds[name]) for name in kinds], layout.dialect)
-    repairs = outputs.repairs_of(sheet, found)
+    checked = check_columns(cells, [(columns[name], kinds[name]) for name in kinds], layout.dialect)
+    repairs = outputs.repairs_of(sheet, checked)
     yield f"Checking {len(cells):,} rows.\n{report.columns(layout)}"
-    yield report.cells(found)
+    yield report.cells(checked)
     if flags.out:
-        files[flags.out] = outputs.suspect_cells(sheet, found, repairs)
+        files[flags.out] = outputs.suspect_cells(sheet, checked, repairs)
     if flags.cleaned:
         files[flags.cleaned] = outputs.cleaned(sheet, repairs)
     if plot:
         from icl_dro.tabular.command import pictures
 
-        files[plot] = pictures.image(plot.suffix, pictures.cells, found)
+        files[plot] = pictures.image(plot.suffix, pictures.cells, checked)
     formats.write_together(files)
-    replaced = f", with {len(repairs):,} of the {len(found.suspects):,} suspects replaced"
+    replaced = f", with {len(repairs):,} of the {len(checked.suspects):,} suspects replaced"
     yield from (f"Wrote {path}{replaced * (path == flags.cleaned)}." for path in files)
 
 
@@ -88,11 +88,11 @@ def _likely_cells(table: tables.Table, probability: np.ndarray) -> Iterator[str]
     frame = table.x.iloc[:, : MOST_COLUMNS - 1].join(table.y).set_axis(lines)[chosen]
     try:
         with warnings.catch_warnings(action="ignore"):  # The fit has given them.
-            found = check(frame)
+            checked = check(frame)
     except NothingToCheckError:
         return
     surest = np.argsort(-probability, kind="stable")[: suspect.sum()]
-    yield report.likely_cells(found, lines[surest].tolist())
+    yield report.likely_cells(checked, lines[surest].tolist())
 
 
 def _hints(flags: argparse.Namespace) -> tables.Hints:

@@ -20,7 +20,7 @@ _NO_FORMULA = re.compile(r"[-+][^=+*/^&|!<>(@]*|[-+][\d.,]+[eE]\+\d+")
 
 
 def added_names(sheet: Sheet, *further: str) -> list[str]:
-    """For the prediction, its interval and any further columns, beside the sheet's own."""
+    """Names for the prediction, its interval and any further columns, unlike the sheet's own."""
     taken = {name.casefold() for name in sheet.names}
     prefix = "prediction_" if taken & {"lower", "upper"} else ""
     names = ["prediction", f"{prefix}lower", f"{prefix}upper", *further]
@@ -46,20 +46,20 @@ def with_columns(sheet: Sheet, added: Mapping[str, Iterable[Any]]) -> bytes:
     )
 
 
-def repairs_of(sheet: Sheet, found: Checked) -> Repairs:
+def repairs_of(sheet: Sheet, checked: Checked) -> Repairs:
     """A row that may be a total is never changed."""
-    places = [sheet.find(name) for name in found.probability]
+    places = [sheet.find(name) for name in checked.probability]
     return {
         (sheet.lines[row], places[column]): _text(new)
-        for (row, column), new in found.repairs().items()
+        for (row, column), new in checked.repairs().items()
         if sheet.lines[row] not in sheet.doubtful
     }
 
 
-def suspect_cells(sheet: Sheet, found: Checked, repairs: Repairs) -> bytes:
+def suspect_cells(sheet: Sheet, checked: Checked, repairs: Repairs) -> bytes:
     """A repair is written as the cleaned copy has it."""
     rows = [["line", "column", "value", "expected", "probability", "slip"]]
-    for line, name, value, expected, chance, slip in found.suspects.itertuples(index=False):
+    for line, name, value, expected, chance, slip in checked.suspects.itertuples(index=False):
         expected = repairs.get((line, sheet.find(name)), shown(expected))
         rows.append([line, name, value, expected, f"{chance:.6g}", slip])
     return _csv(rows)

@@ -53,9 +53,11 @@ def fit(table: Table, expected: Vector, probability: Vector) -> Figure:
     return figure
 
 
-def cells(found: Checked) -> Figure:
+def cells(checked: Checked) -> Figure:
     """The most doubtful rows, in the file's order."""
-    shown = found.probability.loc[sorted(found.probability.max(axis=1).nlargest(MAPPED_ROWS).index)]
+    shown = checked.probability.loc[
+        sorted(checked.probability.max(axis=1).nlargest(MAPPED_ROWS).index)
+    ]
     rows, columns = shown.shape
     figure = Figure(
         (max(5, 2.5 + 0.3 * columns), max(3.5, 1.8 + 0.16 * rows)), layout="constrained"
@@ -66,7 +68,7 @@ def cells(found: Checked) -> Figure:
         np.arange(columns) + 0.5, [name[:24] for name in shown], rotation=60, ha="right"
     )
     axes.set_yticks(np.arange(rows) + 0.5, map(str, shown.index), fontsize=7)
-    title = f"The {rows} most doubtful rows" if rows < len(found.probability) else "All rows"
+    title = f"The {rows} most doubtful rows" if rows < len(checked.probability) else "All rows"
     axes.set(ylabel="Line in the file", ylim=(rows, 0), title=title)
     axes.grid(False)
     figure.colorbar(mesh, label="Probability that the cell is wrong")

@@ -36,11 +36,11 @@ def columns(layout: Layout) -> str:
     return "\n".join(lines)
 
 
-def cells(found: Checked) -> str:
-    count, size = len(found.suspects), found.probability.size
+def cells(checked: Checked) -> str:
+    count, size = len(checked.suspects), checked.probability.size
     if not count:
         return f"No suspect cells: none of {size:,} has a probability above {SUSPECT}."
-    listed = found.suspects.head(MOST_CELLS_SHOWN).rename(
+    listed = checked.suspects.head(MOST_CELLS_SHOWN).rename(
         columns={"row": "line", "slip": "likely slip"}
     )
     listed = listed.assign(probability=listed.probability.map("{:.3f}".format))
@@ -49,18 +49,18 @@ def cells(found: Checked) -> str:
     return "\n".join([f"Suspect cells: {count:,} of {size:,}", table, *more])
 
 
-def likely_cells(found: Checked, lines: list[int]) -> str:
-    """For each of these lines, the cells that the whole table speaks against."""
+def likely_cells(checked: Checked, lines: list[int]) -> str:
+    """A sentence for each line, naming the cells that the whole table speaks against."""
     sentences = []
     for line in lines[:MOST_CELLS_SHOWN]:
-        own = found.suspects[found.suspects.row == line].itertuples()
+        own = checked.suspects[checked.suspects.row == line].itertuples()
         named = [
             f"{c.column} is {shown(c.value)} for about {shown(c.expected)}"
             + f" ({c.slip})" * bool(c.slip)
             for c in own
         ]
         likeliest = (
-            f"no cell is clearly wrong; the likeliest is {found.probability.loc[line].idxmax()}"
+            f"no cell is clearly wrong; the likeliest is {checked.probability.loc[line].idxmax()}"
         )
         sentences.append(f"  line {line}: {'; '.join(named) or likeliest}")
     return "\n".join(["Likely cells:", *sentences])
@@ -89,12 +89,12 @@ def suspects(table: Table, expected: Vector, probability: Vector) -> str:
     return "\n".join(parts)
 
 
-def comparison(found: Comparison | None, rows: int) -> str:
-    if found is None:
+def comparison(result: Comparison | None, rows: int) -> str:
+    if result is None:
         return f"No comparison with other methods: it needs {FEWEST_ROWS} different rows."
-    sample = f" on {found.rows:,} of the rows" if found.rows < rows else ""
-    measure, scores = next(iter(found.scores.items()))
-    table = pd.DataFrame(found.scores).map("{:.4g}".format).reset_index(names="")
+    sample = f" on {result.rows:,} of the rows" if result.rows < rows else ""
+    measure, scores = next(iter(result.scores.items()))
+    table = pd.DataFrame(result.scores).map("{:.4g}".format).reset_index(names="")
     verdicts = [
         f"{name.capitalize()} does better on this file: its {measure} is "
         f"{1 - score / scores[OURS]:.1%} lower."
@@ -102,7 +102,7 @@ def comparison(found: Comparison | None, rows: int) -> str:
         if score < 0.9995 * scores[OURS]
     ]
     verdicts = verdicts or [f"No other method has a lower {measure} on this file."]
-    title = f"{found.title}{sample}.{found.remark}"
+    title = f"{result.title}{sample}.{result.remark}"
     return "\n".join([title, _printed(table), *verdicts])
 
 

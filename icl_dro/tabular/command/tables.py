@@ -112,12 +112,12 @@ class Table:
     y: pd.Series
     lines: list[int]
     matrix: Matrix
-    """x as numbers."""
+    """The columns of x, encoded as numbers."""
     times: dict[int, bool]
     """The matrix's columns that tell the time, and whether each is a date."""
     layout: Layout
     unit: str
-    """Of y."""
+    """The target's unit, such as a currency."""
     classes: dict[float, str]
     """If y has just two values, how the file writes each."""
 

@@ -17,7 +17,7 @@ FEWEST_CYCLES = 1.25
 @dataclasses.dataclass(frozen=True)
 class Calendar:
     periods: tuple[float, ...] = ()
-    """In seconds. Each gives a sine and a cosine."""
+    """The cycles' lengths in seconds. Each gives a sine and a cosine."""
     days: tuple[tuple[int, ...], ...] = ()
     """Each set of weekdays gives a flag. Monday is 0."""
 

@@ -53,7 +53,7 @@ def codes_in(column: Vector, y: Vector | None = None) -> list[float]:
 
 
 def target_codes(y: Vector) -> list[float]:
-    """As `codes_in`, and also beside a target that is otherwise constant."""
+    """The codes in a target, as by `codes_in`, even if it is otherwise constant."""
     values = np.unique(y).tolist()
     if len(values) != 2:
         return codes_in(y)

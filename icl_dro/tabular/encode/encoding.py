@@ -42,7 +42,7 @@ class NumberFeatures:
     high: float
     codes: list[float]
     words: frozenset[str]
-    """Those that stood among the numbers in training."""
+    """The words that stood among the numbers in training."""
     with_gaps: bool
     calendar: Calendar
 

@@ -24,7 +24,7 @@ class ClassFit:
     linear: Probit
     shares: Float[np.ndarray, " blends"]
     probability: Vector
-    """Of each label's having been flipped."""
+    """The probability that each label was flipped."""
     held_out: Vector
 
     def mean(self, x: Matrix) -> Float[np.ndarray, " m"]:
@@ -34,7 +34,7 @@ class ClassFit:
 
 
 def fit(x: Matrix, y: Vector, weights: Vector | None = None) -> ClassFit:
-    """y is 0 or 1."""
+    """Fit the network and a probit to labels y of 0 or 1, and weigh their blends."""
     first, copy_of = distinct_rows(x, y)
     x, y, weights = x[first], y[first], np.bincount(copy_of, weights)
     network = regression.fit(x, y, weights := weights / weights.mean())

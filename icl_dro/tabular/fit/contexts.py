@@ -27,7 +27,7 @@ NO_SKEW = 1e-3
 
 @functools.cache
 def pretrained() -> Blocks:
-    """Not by `icl_dro.load`, which would start JAX."""
+    """The shipped weights, read without `icl_dro.load`, which would start JAX."""
     model = formats.read("export", PRETRAINED / "model.json")["config"]["model"]
     sizes = (model["layers"], model["width"], model["heads"], model["hidden"])
     with np.load(PRETRAINED / "weights.npz") as arrays:
@@ -41,9 +41,9 @@ class Contexts:
     members: list[tuple[Int[np.ndarray, " k"], Fitted]]
     """Each answering context's rows, and its fit."""
     logits: Vector
-    """Of every row's being wrong."""
+    """The log odds that each row is wrong."""
     own: Answers
-    """For every row, from the other rows of its context."""
+    """The answer for each row, from the other rows of its context."""
 
     @property
     def several(self) -> bool:
@@ -53,16 +53,16 @@ class Contexts:
         return _mean([_answer(fitted, x) for _, fitted in self.members])
 
     def held_out(self, x: Matrix, rows: Int[np.ndarray, " m"]) -> Answers:
-        """As `answer`, for some training rows, each left out of the contexts that hold it."""
-        found = []
+        """The answers for some training rows, each left out of the contexts that hold it."""
+        answers = []
         for members, fitted in self.members:
             places = np.full(len(x), -1)
             places[members] = np.arange(len(members))
             own, outside = fitted.left_out(pretrained()), places[rows] < 0
-            found.append(Answers(*(part[places[rows]] for part in own)))
-            for part, answered in zip(found[-1], _answer(fitted, x[rows[outside]]), strict=True):
+            answers.append(Answers(*(part[places[rows]] for part in own)))
+            for part, answered in zip(answers[-1], _answer(fitted, x[rows[outside]]), strict=True):
                 part[outside] = answered
-        return _mean(found)
+        return _mean(answers)
 
 
 def contexts_of(x: Matrix, y: Vector, weights: Vector | None = None) -> Contexts:
@@ -109,8 +109,8 @@ def _fits(x: Matrix, y: Vector) -> list[Fitted]:
 
 def _answer(fitted: Fitted, x: Matrix) -> Answers:
     parts = np.split(x, range(QUERIES_AT_ONCE, len(x), QUERIES_AT_ONCE))
-    found = [fitted.answer(pretrained(), part) for part in parts]
-    return Answers(*map(np.concatenate, zip(*found, strict=True)))
+    answers = [fitted.answer(pretrained(), part) for part in parts]
+    return Answers(*map(np.concatenate, zip(*answers, strict=True)))
 
 
 def _mean(answers: list[Answers]) -> Answers:

@@ -1,4 +1,4 @@
-"""What a fit is told of a time beyond its table.
+"""How a time beyond the table is presented to a fit.
 
 A season, a step or a random walk can all pass for a trend. So a trend is carried on only if doing
 that foretells the table's own later rows from its earlier ones.
@@ -47,15 +47,15 @@ class Horizon(NamedTuple):
 
 
 def horizons_of(x: Matrix, y: Vector, times: Mapping[int, bool]) -> list[Horizon]:
-    """For each feature of `times` that earns no trend. Its value there says if it is a date."""
-    found = []
+    """A horizon for each feature that earns no trend. `times` says if each is a date."""
+    horizons = []
     for feature, dated in times.items():
         if len(errors := _forward_errors(x, y, feature, dated)):
             trend, held, unknown = errors.T
             if not (trend < np.minimum(held, unknown)).all():
                 known = bool(held.sum() < unknown.sum())
-                found.append(Horizon.of(x[:, feature], feature, dated, known))
-    return found
+                horizons.append(Horizon.of(x[:, feature], feature, dated, known))
+    return horizons
 
 
 def within(horizons: Sequence[Horizon], x: Matrix) -> Matrix:

@@ -23,7 +23,7 @@ TRIMMING_STEPS = 6
 class Plane(NamedTuple):
     coefficients: Float[np.ndarray, " features+1"]
     held_out: Vector
-    """Its prediction for each row, from the other rows."""
+    """The plane's prediction for each row, from the other rows."""
 
     def at(self, x: Matrix) -> Float[np.ndarray, " m"]:
         return x @ self.coefficients[1:] + self.coefficients[0]

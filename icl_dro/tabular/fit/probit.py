@@ -10,7 +10,7 @@ from scipy.special import ndtr, softmax
 from icl_dro.tabular.arrays import Matrix, Vector
 
 VARIANCES = (0.5, 2.0, 8.0, 64.0)
-"""Of the score, under the prior."""
+"""The variances of a row's score under the priors that are tried."""
 FLIPS = {0.002: 0.6, 0.1: 0.4}
 """Shares of the labels that are flipped, each with its prior chance."""
 ROUNDS, DAMPING = 12, 0.7
@@ -21,7 +21,7 @@ class Posterior(NamedTuple):
     covariance: Float[np.ndarray, "weights weights"]
 
     def scores(self, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Their means and variances."""
+        """The mean and the variance of each row's score."""
         return design @ self.mean, ((design @ self.covariance) * design).sum(1)
 
 
@@ -38,7 +38,7 @@ class Probit(NamedTuple):
 
 
 def probit(x: Matrix, y: Vector, weights: Vector) -> Probit:
-    """x has columns of unit scale, and y is 0 or 1."""
+    """Fit a probit under each prior, to columns of unit scale and labels y of 0 or 1."""
     design, fits, chances, logs = _design(x), [], [], []
     for variance, flip in itertools.product(VARIANCES, FLIPS):
         prior = np.append(2.0, np.full(x.shape[1], variance / x.shape[1]))
@@ -50,7 +50,7 @@ def probit(x: Matrix, y: Vector, weights: Vector) -> Probit:
 
 
 def likelihood(chance: np.ndarray, y: Vector, flip: float | np.ndarray) -> np.ndarray:
-    """Of the labels as they were recorded."""
+    """The probability of each recorded label, if a share `flip` of the labels were flipped."""
     return flip + (1 - 2 * flip) * np.where(y > 0, chance, 1 - chance)
 
 

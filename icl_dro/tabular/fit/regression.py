@@ -29,12 +29,12 @@ USUAL_STRETCH, ROWS_BEHIND_THE_USUAL_STRETCH = 1.03, 60
 
 
 class ExactPlane(NamedTuple):
-    """For rows with no missing cell."""
+    """A plane that most rows lie on exactly. It answers the rows that have no missing cell."""
 
     probability: float
     plane: Plane
     narrowing: float
-    """Of the intervals."""
+    """The factor by which the plane narrows the network's intervals."""
 
     def apply(self, answers: Answers, raw: Matrix, complete: np.ndarray) -> Answers:
         mean = answers.mean + self.probability * (self.plane.at(raw) - answers.mean)
@@ -54,7 +54,7 @@ class Fit:
     stack: Stack | None
     exact: ExactPlane | None
     stretch: float
-    """Of the intervals."""
+    """The factor by which the network's intervals are widened."""
     limits: tuple[float, float]
     """The least and the largest value that the target can take."""
     excess: Excess | None
@@ -66,7 +66,7 @@ class Fit:
             return self._finished(self.contexts.answer(x), x)
 
     def mean(self, x: Matrix) -> Float[np.ndarray, " m"]:
-        """As `answer`, without waiting for contexts that have no share in the mean."""
+        """The predicted mean for each row. It skips the network where that has no share."""
         if self.stack and not self.stack.network_share:
             return self._finished(Answers(np.zeros(len(x)), np.zeros((len(x), 1))), x).mean
         return self.answer(x).mean
@@ -84,17 +84,20 @@ class Fit:
 
 
 def fit(x: Matrix, y: Vector, weights: Vector | None = None) -> Fit:
-    """Weights are positive. Rows whose target is plainly wrong take no part."""
+    """Fit y to x, with positive weights. Rows whose target is plainly wrong take no part."""
     coded, weights = plainly_wrong(y), np.ones(len(y)) if weights is None else weights
     first, copy_of = distinct_rows(x[~coded], _standardised(y[~coded])[2])
     with one_thread():
-        found = _fit(x[~coded][first], y[~coded][first], np.bincount(copy_of, weights[~coded]))
+        distinct = _fit(x[~coded][first], y[~coded][first], np.bincount(copy_of, weights[~coded]))
     probability, held_out = np.empty((2, len(y)))
-    probability[~coded], held_out[~coded] = found.probability[copy_of], found.held_out[copy_of]
+    probability[~coded], held_out[~coded] = (
+        distinct.probability[copy_of],
+        distinct.held_out[copy_of],
+    )
     if coded.any():
-        held_out[coded] = found.mean(x[coded])
+        held_out[coded] = distinct.mean(x[coded])
         probability[coded] = 1
-    return dataclasses.replace(found, probability=probability, held_out=held_out)
+    return dataclasses.replace(distinct, probability=probability, held_out=held_out)
 
 
 def plainly_wrong(y: Vector) -> np.ndarray:
@@ -103,7 +106,7 @@ def plainly_wrong(y: Vector) -> np.ndarray:
 
 
 def one_thread() -> AbstractContextManager:
-    """On matrices this small, BLAS threads cost more than they give."""
+    """Keep BLAS to one thread, since more cost more than they give on matrices this small."""
     return _blas().limit(limits=1)
 
 
@@ -133,8 +136,8 @@ def _fit(x: Matrix, target: Vector, weights: Vector) -> Fit:
     held_out, exact = own.mean.copy(), None
 
     rows = ~np.isnan(x).any(1)
-    if found := planes.exact_plane(raw[rows], y[rows], held_out[rows], probability[rows] < 0.5):
-        weight, plane, logits = found
+    if exact_fit := planes.exact_plane(raw[rows], y[rows], held_out[rows], probability[rows] < 0.5):
+        weight, plane, logits = exact_fit
         held_out[rows] += weight * (plane.held_out - held_out[rows])
         probability[rows] += weight * (expit(logits) - probability[rows])
         old, new = (trust_of(probability[rows]) @ abs(y - p)[rows] for p in (own.mean, held_out))
@@ -156,6 +159,6 @@ def _stretch(y: Vector, own: Answers, trust: Vector) -> float:
     """The factor with which the 90% intervals hold nine in ten of the trusted rows."""
     error, ends = y - own.mean, own.quantiles[:, [1, -2]] - own.mean[:, None]
     misses = abs(error) / (abs(np.where(error < 0, ends[:, 0], ends[:, 1])) + 1e-12)
-    found = np.quantile(misses, 0.9, weights=trust, method="inverted_cdf")
+    needed = np.quantile(misses, 0.9, weights=trust, method="inverted_cdf")
     weights = (trust.sum(), ROWS_BEHIND_THE_USUAL_STRETCH)
-    return float(np.average([found, USUAL_STRETCH], weights=weights))
+    return float(np.average([needed, USUAL_STRETCH], weights=weights))

@@ -28,9 +28,9 @@ EVIDENCE = 9.0
 class Stack(NamedTuple):
     plane: Plane
     boosted: Trees
-    """Of what the plane leaves."""
+    """Boosted trees, fitted to the plane's residuals."""
     forest: Trees
-    """Of the target itself, so that it carries no trend on beyond the table."""
+    """A forest fitted to the target itself, so that it carries no trend beyond the table."""
     network_share: float
     boosted_share: float
     forest_share: float
@@ -43,7 +43,7 @@ class Stack(NamedTuple):
 
 
 def trial_rows(count: int) -> Bool[np.ndarray, " n"]:
-    """Those that are answered as a new row would be. The others keep their own context's answer."""
+    """The rows that all contexts answer, as they would a new row. Others have only their own."""
     return np.arange(count) % -(-count // TRIAL_ROWS) == 0
 
 
@@ -77,7 +77,7 @@ def _fit_to_use(raw: Matrix, y: Vector, trust: Vector, network: Vector) -> Vecto
 
 
 def _shares(parts: Float[np.ndarray, "n parts"], left: Vector, trust: Vector) -> list[float]:
-    """By least squares, with none negative. A part that may help only by chance gets none."""
+    """Each part's share, by non-negative least squares. One that helps by chance gets none."""
     root = np.sqrt(trust)
 
     def fitted(used: tuple[int, ...]) -> tuple[float, list[float]]:

@@ -17,7 +17,7 @@ FOREST_TREES, MOST_CELLS_FOR_A_TREE = 80, 150_000
 
 class Trees(NamedTuple):
     models: list[Any]
-    """Their mean answers new rows."""
+    """The fitted models, whose mean answers new rows."""
     held_out: Vector
 
     def at(self, x: Matrix) -> Float[np.ndarray, " m"]:

@@ -28,7 +28,7 @@ class TableSolver(Solver):
         Architecture.check(self, queries)
 
     def blocks(self, params: Params, unroll: bool = False) -> Blocks:
-        """Always rolled, since each of this network's many shapes is compiled apart."""
+        """The layers, never unrolled, since each of this network's shapes is compiled apart."""
         return Blocks(params, self.layers, self.width, self.heads, self.hidden, soft_step)
 
     def network(self, blocks: Blocks, *prompt: Any) -> tuple[Array, dict[str, Array]]:
@@ -51,7 +51,7 @@ class TableSolver(Solver):
 
 
 def _disorder(logits: Array, residual: Array, wrong: Array) -> Array:
-    """Of two rows that are sure to be wrong, the farther should be the surer.
+    """A loss that makes the farther of two rows that are sure to be wrong the surer.
 
     The cross-entropy does not care, but a reader starts at the top of the list.
     """

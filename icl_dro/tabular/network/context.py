@@ -29,7 +29,7 @@ class Points(NamedTuple):
     tamed: Cells
     design: Float[Tensor, "features n"]
     place: Float[Tensor, "d n"]
-    """For distances: `tamed`, drawn in where it is far out."""
+    """The coordinates for distances, which are `tamed` drawn in where it is far out."""
     unknown: Cells
     """The variance of a filled cell, and zero for the others."""
 
@@ -95,7 +95,7 @@ def frame_of(x: Float[Tensor, "k d"], mask: Bool[Tensor, " k"]) -> Frame:
 def context_of(
     x: Float[Tensor, "k d"], y: Float[Tensor, " k"], mask: Bool[Tensor, " k"], lean: float = 0.0
 ) -> Context:
-    """NaN in x is a missing cell. `lean` settles the sign of a target that has no skew."""
+    """Prepare a table with NaN for gaps. `lean` settles the sign of a target without skew."""
     xp, kept, frame = namespace(x), 1.0 * mask, frame_of(x, mask)
     points = frame.points(xp.where(mask[:, None], x, frame.columns.centre[None]), WILDEST_CELL)
     target = scaling_of(y[:, None], mask[:, None])

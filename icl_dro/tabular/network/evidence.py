@@ -64,7 +64,7 @@ def evidence_of(context: Context, fit: Solve) -> Evidence:
 
 
 def row_features(context: Context, fit: Solve) -> tuple[Float[Tensor, "_ k"], Float[Tensor, " _"]]:
-    """Of each row; and how well each head predicts the trusted rows, on the target's own scale."""
+    """Each row's features, and how well each head predicts the trusted rows' own targets."""
     xp, level, trust = namespace(context.y), fit.kernel.level, fit.trust.mean(0)
     total = fit.variance + level
     z, expected = fit.residual / xp.sqrt(total), fit.y - fit.residual
@@ -108,7 +108,7 @@ def bias_features(context: Context, fit: Solve, right: Float[Tensor, " k"]) -> F
 
 
 def _smooth_part(context: Context, fit: Solve) -> tuple[Tensor, Tensor, Float[Tensor, "heads d"]]:
-    """Its size and freedom, and the likelihood's slope in the log of each column's weight."""
+    """The smooth kernel's size and freedom, and the likelihood's slope in each log weight."""
     xp, kept, place = namespace(context.y), context.kept, context.points.place
     amplitude, near, dual = (constant(a) for a in (fit.kernel.amplitude, fit.near, fit.dual))
     part = near**2 * (kept[:, None] * kept[None])[None]

@@ -1,4 +1,4 @@
-"""What the network is told of a table before any solve, and how its rows lie to one another.
+"""A table's features before any solve, and how its rows lie to one another.
 
 As everywhere in the solver, no feature depends on the order of rows or columns, and none grows
 faster than a log.

@@ -41,11 +41,11 @@ class State(NamedTuple):
 
 
 class Answers(NamedTuple):
-    """In the target's units."""
+    """Predictions for some rows, in the target's units."""
 
     mean: Float[Tensor, " n"]
     quantiles: Float[Tensor, "n knots"]
-    """Of a new, uncorrupted target."""
+    """The quantiles of a new, uncorrupted target, at the normal scores `KNOTS`."""
 
     def moved_to(self, mean: Float[Tensor, " n"], stretch: float = 1.0) -> "Answers":
         return Answers(mean, mean[:, None] + stretch * (self.quantiles - self.mean[:, None]))
@@ -56,7 +56,7 @@ class Fitted(NamedTuple):
     last: Solve
     summary: Float[Tensor, " width"]
     logits: Float[Tensor, " k"]
-    """Of each row's being wrong."""
+    """The log odds that each row is wrong."""
     landmarks: Float[Tensor, " 3"]
     """The least, the mean and the largest of the targets that seem right."""
     inexact: Float[Tensor, ""]
@@ -73,7 +73,7 @@ class Fitted(NamedTuple):
         return _blend(blocks, self, *self.last.at(self.context, queries))
 
     def left_out(self, blocks: Blocks) -> Answers:
-        """For each row from the others, with the kernel and the trust that all rows chose."""
+        """Each row's answer from the others, with the kernel and trust that all rows chose."""
         return _blend(blocks, self, self.last.y - self.last.residual, self.last.variance)
 
 
@@ -121,11 +121,17 @@ def _block(
     xp, heads, old = namespace(context.y), blocks.heads, state.choices
     solved = solve(context, old)
     trust, evidence = solved.trust.mean(0), evidence_of(context, solved)
-    found, cloud = evidence.features, features.cloud_features(context, trust)
-    by_row = xp.concatenate([found.rows, cloud.rows])
+    solved_features, cloud = evidence.features, features.cloud_features(context, trust)
+    by_row = xp.concatenate([solved_features.rows, cloud.rows])
     relevance = old.relevance.reshape(-1, len(context.varies))
-    by_column = xp.concatenate([found.columns, cloud.columns, relevance / 3]).T
-    overall = [found.overall, cloud.overall, sizes, old.settings.ravel() / 3, mean(by_row, trust)]
+    by_column = xp.concatenate([solved_features.columns, cloud.columns, relevance / 3]).T
+    overall = [
+        solved_features.overall,
+        cloud.overall,
+        sizes,
+        old.settings.ravel() / 3,
+        mean(by_row, trust),
+    ]
 
     summary = state.summary + blocks.dense("features", xp.concatenate(overall))
     rows = state.rows + blocks.dense("row_features", by_row.T)

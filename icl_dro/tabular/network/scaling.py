@@ -38,9 +38,9 @@ def scaling_of(
 ) -> Scaling:
     xp, count = namespace(values), known.sum(0)
     ordered = xp.sort(xp.where(known, values, xp.inf), axis=0)
-    found = _quantiles(ordered, count, (0.5, *tails, *(1 - share for share in tails)))
-    centre = found[0]
-    gaps = abs(found[1:] - centre[None]).reshape(2, len(tails), -1).mean(1)
+    measured = _quantiles(ordered, count, (0.5, *tails, *(1 - share for share in tails)))
+    centre = measured[0]
+    gaps = abs(measured[1:] - centre[None]).reshape(2, len(tails), -1).mean(1)
     apart = known & (values != centre[None])
     deviations = xp.sort(xp.where(apart, abs(values - centre[None]), xp.inf), axis=0)
     varies = apart.any(0)
@@ -65,7 +65,7 @@ def warp(z: Float[Tensor, "*#shape"], bend: Float[Tensor, "*#shape"]) -> Float[T
 
 
 def _quantiles(ordered: Float[Tensor, "n d"], count: Tensor, shares: tuple[float, ...]) -> Tensor:
-    """Of each column's first `count` values, or zero where there are none."""
+    """The quantiles of each column's first `count` values, or zero where there are none."""
     xp, last = namespace(ordered), namespace(ordered).maximum(count - 1, 0)[None]
     place = xp.asarray(shares)[:, None] * last
     index = xp.floor(place).astype(int)

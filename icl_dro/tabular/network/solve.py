@@ -74,7 +74,7 @@ class Solve(NamedTuple):
     trust: ByRow
     noise: ByRow
     y: ByRow
-    """On each head's own scale."""
+    """The targets, on each head's own scale."""
     top: ByHead
     """About the largest target that is trusted."""
     near: Float[Tensor, "heads k k"]
@@ -82,7 +82,7 @@ class Solve(NamedTuple):
     dual: ByRow
     residual: ByRow
     variance: ByRow
-    """Of the prediction from the other rows, with missing cells but without noise."""
+    """The variance of the prediction from the other rows, with missing cells but no noise."""
 
     def at(self, context: Context, queries: Points) -> tuple[ByPoint, ByPoint]:
         """The posterior mean and variance, on each head's own scale."""

@@ -52,7 +52,7 @@ def with_mistakes(
 
 
 def _shifted(draws: Draws, style: Style, response: Response) -> ByRow:
-    """By a multiple of the target's sd or of the noise; one way or both; all alike or not."""
+    """Targets moved by a multiple of their sd or of the noise, one way or both, alike or not."""
     rows, noise = len(response.y), jnp.sqrt((response.sd**2).mean()) + LEAST_NOISE
     large, by_noise = draws.log_uniform(1.8, 15), noise * draws.log_uniform(4, 60)
     between = 2 * (2 * noise) ** draws.uniform()

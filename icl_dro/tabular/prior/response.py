@@ -24,7 +24,7 @@ class Response(NamedTuple):
     y: ByRow
     mean: ByRow
     sd: ByRow
-    """Of y, given the row."""
+    """The standard deviation of y, given the row."""
     slopes: Float[Array, " d"]
     """Roughly, in x."""
     is_flag: Bool[Array, ""]
@@ -93,7 +93,7 @@ def _signal(
     gentle: Float[Array, ""],
     in_logs: Bool[Array, ""],
 ) -> tuple[ByRow, Float[Array, " d"]]:
-    """Of unit variance: a plane, a curve in each column, and interactions.
+    """A signal of unit variance: a plane, a curve in each column, and interactions.
 
     A straight one has only the share `gentle` of the last two.
     """

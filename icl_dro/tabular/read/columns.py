@@ -53,15 +53,15 @@ class Column:
     @functools.cached_property
     def amounts(self) -> dict[int, Amount]:
         cells, parsed = self.cells.tolist(), functools.cache(lambda text: amount_of(text, text))
-        found = {
+        by_row = {
             row: parsed(text) if isinstance(cells[row], str) else amount_of(cells[row], text)
             for row, text in self.texts.items()
         }
-        return {row: amount for row, amount in found.items() if amount}
+        return {row: amount for row, amount in by_row.items() if amount}
 
     def dates(self, bare: bool = False) -> dict[int, dates.Written]:
-        found = {text: dates.written(text, bare) for text in set(self.texts.values())}
-        return {row: date for row, text in self.texts.items() if (date := found[text])}
+        by_text = {text: dates.written(text, bare) for text in set(self.texts.values())}
+        return {row: date for row, text in self.texts.items() if (date := by_text[text])}
 
     @functools.cached_property
     def marks(self) -> frozenset[str]:

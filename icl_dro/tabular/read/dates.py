@@ -47,7 +47,7 @@ class Written(NamedTuple):
     """Which of `day` and `month` may come first. It is empty if the form leaves no doubt."""
 
     def moment(self, order: str, middle: float) -> np.datetime64:
-        """In UTC if it has a zone. A year of two digits is the one nearest to `middle`.
+        """The moment, in UTC if it has a zone. A two-digit year is the one nearest to `middle`.
 
         An impossible date is NaT.
         """
@@ -62,7 +62,7 @@ class Written(NamedTuple):
 
 
 def written(text: str, bare: bool = False) -> Written | None:
-    """With `bare`, digits such as 20240131, or a spreadsheet's 45322, are a date too."""
+    """A text's date, if any. With `bare`, 20240131 and a spreadsheet's 45322 count too."""
     if bare and re.fullmatch(r"\d{5}(\.\d+)?", text):
         text = str(datetime.datetime(1899, 12, 30) + datetime.timedelta(float(text)))
     if not (match := _match(text, bare)):

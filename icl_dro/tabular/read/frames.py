@@ -14,7 +14,7 @@ def is_frame(table: Any) -> bool:
 
 
 def frame_of(table: Any, fewest_rows: int = 1, limited: bool = False) -> pd.DataFrame:
-    """With `limited`, a table that is too large is refused, before it is copied if possible."""
+    """The table as a pandas frame. With `limited`, one that is too large is refused."""
     if limited and len(getattr(table, "shape", ())) == 2:
         check_size(*table.shape)
     if is_frame(table) and not isinstance(table, pd.DataFrame):

@@ -29,7 +29,7 @@ class Top(NamedTuple):
     rows: list[Row]
     filled: np.ndarray
     amounts: np.ndarray
-    """NaN for a cell that holds none."""
+    """Each cell's number, or NaN if it holds none."""
     words: np.ndarray
     """The cells with text in a column where the last rows mostly have numbers or dates."""
     typed: np.ndarray

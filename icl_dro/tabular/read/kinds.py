@@ -54,7 +54,7 @@ class Dialect(NamedTuple):
     semicolons: bool = False
 
     def seen_in(self, columns: Iterable[tuple[Column, "Kind"]]) -> "Dialect":
-        """With the marks that the numbers of these columns insist on, if they do."""
+        """This dialect with the marks that these columns' numbers insist on, if they do."""
         own = (column.marks for column, kind in columns if isinstance(kind, Numbers))
         return self if self.stated else self._replace(marks=frozenset().union(*own) or self.marks)
 
@@ -107,7 +107,7 @@ class Numbers:
         return pd.Series(_microseconds(values) if self.unit == _SECONDS else values)
 
     def written(self, value: float, like: Sequence[str], column: Column, dialect: Dialect) -> str:
-        """In the form of the first of the texts `like`. The others show how digits are grouped."""
+        """`value` in the form of the first text of `like`. The others show digit grouping."""
         return numbers.rewritten(value, like, max(_marks(column, dialect), default="."))
 
 
@@ -173,7 +173,7 @@ class Dates:
         return moments
 
     def _local(self, column: Column, times: pd.Series) -> pd.Series:
-        """By the clock of the table's zone. A time without a zone is taken to be on that clock."""
+        """The times by the table's own clock. One without a zone is taken to be on it."""
         if times.dt.tz and not self.zone:
             raise UsageError(f"{column.title} had no time zone, and now has one; remove it")
         return times.dt.tz_convert(self.zone).dt.tz_localize(None) if times.dt.tz else times
@@ -217,8 +217,8 @@ class Levels:
         )
 
     def read(self, column: Column, dialect: Dialect) -> Reading:
-        found = {t: self.spellings.get(_key(_level(t)), _level(t)) for t in set(column.labels)}
-        return Reading(np.array([found[text] for text in column.labels], object), {})
+        by_text = {t: self.spellings.get(_key(_level(t)), _level(t)) for t in set(column.labels)}
+        return Reading(np.array([by_text[text] for text in column.labels], object), {})
 
     def series(self, values: np.ndarray) -> pd.Series:
         # Ordered categories are never taken for free text when they are read again.
@@ -250,7 +250,7 @@ Kind = Numbers | Dates | Levels | LeftOut
 
 
 def kind_of(column: Column, by_name: bool = True) -> Kind:
-    """By its dtype if it has one, and otherwise by most of its cells."""
+    """A column's kind, going by its name, by its dtype, or else by most of its cells."""
     if by_name and (named := _by_name(column)):
         return named
     if column.has_dtype:
@@ -286,11 +286,11 @@ def _by_name(column: Column) -> Kind | None:
 def _spells_numbers(column: Column) -> bool:
     count, distinct = len(column.texts), len(set(column.texts.values()))
     units = [amount.unit for amount in column.amounts.values()]
-    found = [column.texts[row] for row in column.amounts]
+    numeric = [column.texts[row] for row in column.amounts]
     mixed = len(units) < count if column.unit in DURATIONS else len(set(units)) > 1
     # Labels such as 1st, 2nd and 3rd, or 1:10, 1:50 and 1:100; and codes such as 12A and 7C.
     labels = 2 * units.count("") < count and distinct <= min(FEW_LABELS, count / 2)
-    codes = 8 * sum(bool(re.fullmatch(r"\d+[AC-JLN-Z][A-Z]*", text)) for text in found) > count
+    codes = 8 * sum(bool(re.fullmatch(r"\d+[AC-JLN-Z][A-Z]*", text)) for text in numeric) > count
     # A few words, such as "not detected", may fill most of the rows.
-    mostly = 2 * len(found) >= count or len(set(found)) > max(5, 0.7 * distinct)
+    mostly = 2 * len(numeric) >= count or len(set(numeric)) > max(5, 0.7 * distinct)
     return mostly and not (mixed and (labels or codes))

@@ -47,19 +47,19 @@ _SIGNS = str.maketrans(
 
 class Amount(NamedTuple):
     by_mark: dict[str, float]
-    """Its value under each decimal mark that can read it."""
+    """The value under each decimal mark that can read the text."""
     unit: str
 
 
 def text_of(cell: Any, missing: frozenset[str] = MISSING) -> str:
-    """Without stray spaces or a spreadsheet's marks for text, and empty if the cell is missing."""
+    """A cell's text without stray spaces or a spreadsheet's marks, and empty if it is missing."""
     text = " ".join(unicodedata.normalize("NFKC", str(cell)).translate(_UNSEEN).split())
     text = text[2:-1] if text.startswith('="') and text.endswith('"') else text.removeprefix("'")
     return "" if text.casefold() in missing else text
 
 
 def amount_of(cell: Any, text: str) -> Amount | None:
-    """A percentage is a share, as in a spreadsheet."""
+    """The number that a cell holds, if any. A percentage is a share, as in a spreadsheet."""
     if isinstance(cell, Real | decimal.Decimal) and not isinstance(cell, bool):
         return _plain(float(cell))
     text = text.translate(_SIGNS)
@@ -115,7 +115,7 @@ def _plain(value: float, unit: str = "") -> Amount:
 
 
 def seem_grouped(amounts: Collection[Amount], mark: str, least: float = 0) -> bool:
-    """Whether `mark` makes a fraction of such as 1.234, though it stands beside such as 850.
+    """Whether `mark` would make 1.234 a fraction, though it stands beside numbers like 850.
 
     The whole numbers must have a median of `least` or more.
     """
@@ -148,7 +148,7 @@ def rewritten(value: float, like: Sequence[str], mark: str) -> str:
     decimals = len(match["digits"].partition(mark)[2])
     needed = -int(decimal.Decimal(f"{size:.12g}").as_tuple().exponent)
     groups = (re.search(rf"\d([^\d{mark}eE])\d{{3}}", text) for text in like)
-    group = next((found[1] for found in groups if found), "")
+    group = next((grouped[1] for grouped in groups if grouped), "")
     digits = f"{size:,.{max(decimals, min(needed, 6))}f}".translate(
         {ord(","): group, ord("."): mark}
     )

@@ -25,7 +25,7 @@ from icl_dro.tabular.read.numbers import amount_of, text_of
 from icl_dro.tabular.read.summaries import summaries
 
 FEWEST_NUMBERS = 5
-"""In a sheet that counts as a table."""
+"""A sheet with fewer numbers than this is no table."""
 
 
 class Request(NamedTuple):
@@ -49,21 +49,21 @@ class Sheet:
     rows: dict[int, list[Any]] = dataclasses.field(default_factory=dict)
     """Every row of the file as it stands, by its line."""
     lines: Sequence[int] = ()
-    """Those of the data."""
+    """The lines that hold data."""
     doubtful: frozenset[int] = frozenset()
     """The lines of data that look like a total."""
 
     def find(self, name: str) -> int:
         """The column of that name, whatever its letter case and spaces."""
-        found = [i for i, own in enumerate(self.names) if own == name]
-        found = found or [i for i, own in enumerate(self.names) if key(own) == key(name)]
-        if len(found) > 1:
-            raise UsageError(f"{self.path} has {len(found)} columns named {name!r}; rename one")
-        if not found:
+        places = [i for i, own in enumerate(self.names) if own == name]
+        places = places or [i for i, own in enumerate(self.names) if key(own) == key(name)]
+        if len(places) > 1:
+            raise UsageError(f"{self.path} has {len(places)} columns named {name!r}; rename one")
+        if not places:
             close = difflib.get_close_matches(name, self.names, 1)
             hint = f"did you mean {close[0]!r}?" if close else f"it has {listed(self.names)}"
             raise UsageError(f"{self.path} has no column {name!r}; {hint}")
-        return found[0]
+        return places[0]
 
     def column(self, index: int) -> Column:
         rows = (self.rows[line] for line in self.lines)
@@ -120,8 +120,8 @@ def _from_workbook(request: Request) -> Sheet:
             for count, sheet in zip(counts, sheets, strict=True)
         ]
         best = [sheet for sheet, score in zip(sheets, scores, strict=True) if score == max(scores)]
-        found, visible = max(scores)
-        if found and name is None and (len(best) > 1 or not visible):
+        has_table, visible = max(scores)
+        if has_table and name is None and (len(best) > 1 or not visible):
             titles = listed([sheet.title for sheet in best])
             where = titles if visible else f"no sheet but the hidden {titles}"
             raise UsageError(
@@ -193,8 +193,8 @@ def _data(
     if not others:
         raise UsageError(f"{path} has no rows under its header")
     summed, doubtful = (
-        frozenset(others[index][0] for index in found)
-        for found in summaries([padded(cells, width) for _, cells in others], target)
+        frozenset(others[index][0] for index in places)
+        for places in summaries([padded(cells, width) for _, cells in others], target)
     )
     last = max(line for line, _ in others if line not in summed)
     notes |= {line for line, cells in rows if line in prose and (line > last or len(cells) < width)}
@@ -212,8 +212,8 @@ def _refuse_misfits(path: Path, names: list[str], rows: list[Row], wanted: Seque
     def forms(column: int) -> set[bool]:
         """Whether the column's cells are numbers. One that is wanted and empty may hold either."""
         cells = {own[column] for _, own in rows if len(own) > column}
-        found = {_is_number(cell) for cell in cells if text_of(cell)}
-        return found or ({True, False} if names[column] in wanted else set())
+        numeric = {_is_number(cell) for cell in cells if text_of(cell)}
+        return numeric or ({True, False} if names[column] in wanted else set())
 
     for line, cells in rows:
         later = {form for column in range(len(cells), width) for form in forms(column)}

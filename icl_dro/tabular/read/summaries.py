@@ -40,20 +40,20 @@ def summaries(rows: Sequence[Sequence[Any]], target: int | None) -> tuple[set[in
     columns = list(zip(*rows, strict=True))
     labels = _labels(columns)
     numbers = functools.cache(lambda: np.column_stack([_numbers(cells) for cells in columns]))
-    found: set[int] = set()
+    summed: set[int] = set()
     doubtful: set[int] = set()
     # NumPy warns of every statistic of an empty column.
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         if labels:
-            found, doubtful = _labelled(rows, numbers(), labels, target)
+            summed, doubtful = _labelled(rows, numbers(), labels, target)
         for column in range(len(columns)) if target is None else [target]:
             y = numbers()[:, column] if target is None else _numbers(columns[column])
-            rest = np.setdiff1d(np.flatnonzero(~np.isnan(y)), list(found))
+            rest = np.setdiff1d(np.flatnonzero(~np.isnan(y)), list(summed))
             for order in (rest, rest[::-1]):
                 sums = order[_closing_sums(y[order])]
                 chance = len(sums) == 1 and _is_ordinary(numbers()[order], column)
-                (doubtful if chance else found).update(sums.tolist())
-    return found, doubtful - found
+                (doubtful if chance else summed).update(sums.tolist())
+    return summed, doubtful - summed
 
 
 def _labels(columns: list[tuple[Any, ...]]) -> dict[int, Label]:
@@ -87,27 +87,27 @@ def _labelled(
 ) -> tuple[set[int], set[int]]:
     last = len(rows) - 1
     upturned = {last - row: label for row, label in labels.items()}
-    found = _confirmed(numbers, labels, target)
-    found = found or {last - row for row in _confirmed(numbers[::-1], upturned, target)}
+    sure = _confirmed(numbers, labels, target)
+    sure = sure or {last - row for row in _confirmed(numbers[::-1], upturned, target)}
 
     # A summary that is out of date has the label of one that is not. Or it stands under the table,
     # half empty or too large for it.
-    proven = {rows[row][labels[row].column] for row in found}
+    proven = {rows[row][labels[row].column] for row in sure}
     plain = [row for row in range(len(rows)) if row not in labels]
     filled = [sum(bool(str(cell).strip()) for cell in cells) for cells in rows]
     texts = collections.Counter(rows[row][label.column] for row, label in labels.items())
     doubtful: set[int] = set()
-    for row in labels.keys() - found if plain else ():
+    for row in labels.keys() - sure if plain else ():
         text, summed = rows[row][labels[row].column], labels[row].statistic is np.nansum
         under = row > plain[-1] and texts[text] == 1
         if text in proven or (under and 2 * filled[row] <= len(rows[row])):
-            found.add(row)
+            sure.add(row)
         elif under and target is not None and re.search(r"totals?[\W\d]*$", text.casefold()):
             large = numbers[row, target] > np.nanmax(numbers[plain, target])
-            (found if large else doubtful).add(row)
+            (sure if large else doubtful).add(row)
         elif under or summed:
             doubtful.add(row)
-    return found, doubtful
+    return sure, doubtful
 
 
 def _confirmed(numbers: Matrix, labels: dict[int, Label], target: int | None) -> set[int]:
@@ -151,13 +151,13 @@ def _closing_sums(y: Vector) -> list[int]:
     before = np.concatenate([[0], np.cumsum(y)])
     # A grand total after subtotals is half of all that is above it.
     grand = int(np.isclose(2 * y[-1], before[-2], rtol=1e-4, atol=0))
-    found, end = [len(y) - 1] * grand, len(y) - 1 - grand
+    places, end = [len(y) - 1] * grand, len(y) - 1 - grand
     while end >= 0:
         start = int(np.searchsorted(before, before[end] - y[end] * (1 + 1e-4)))
         if before[end] - before[start] < y[end] * (1 - 1e-4) or (y[start:end] > 0).sum() < 2:
             return []
-        found, end = [*found, end], start - 1
-    return found if (y > 0).sum() - len(found) >= FEWEST_SUMMED else []
+        places, end = [*places, end], start - 1
+    return places if (y > 0).sum() - len(places) >= FEWEST_SUMMED else []
 
 
 def _is_ordinary(numbers: Matrix, target: int) -> bool:
