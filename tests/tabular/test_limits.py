@@ -51,7 +51,7 @@ def test_a_vast_line(tmp_path):
 def test_a_vast_cell_in_a_small_workbook(tmp_path):
     cell = (
         b'<row r="11"><c r="A11" t="inlineStr"><is><t>',
-        *[b"a" * 10**6] * 40,
+        *[b"see:row 12" * 10**5] * 40,
         b"</t></is></c></row>",
     )
     path = workbook(tmp_path / "vast.xlsx", *cell)

@@ -19,7 +19,9 @@ from icl_dro.tabular.read.limits import MOST_CELLS_IN_A_LINE, MOST_ROWS, check_m
 
 MOST_BYTES, MOST_BYTES_OF_TEXTS, CHUNK = 2**30, 2**27, 2**20
 _READ_PART = re.compile(r"(worksheets/[^/]*|sharedStrings|styles|workbook)\.xml$")
-_NEW_ITEM = re.compile(rb"[<:](row|si|mergeCell|hyperlink|xf|cellStyle|dxf|cfRule|definedName)\b")
+_NEW_ITEM = re.compile(
+    rb"<(\w+:)?(row|si|mergeCell|hyperlink|xf|cellStyle|dxf|cfRule|definedName)\b"
+)
 
 
 class Book:
