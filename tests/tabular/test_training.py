@@ -13,7 +13,7 @@ from icl_dro.runs import build
 from icl_dro.runs.identity import identity
 from icl_dro.runs.settings import Settings
 from icl_dro.runs.store import exports
-from icl_dro.tabular.contexts import PRETRAINED
+from icl_dro.tabular.fit.contexts import PRETRAINED
 from icl_dro.training.losses import episode_loss
 
 
