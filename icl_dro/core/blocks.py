@@ -65,7 +65,7 @@ class Blocks:
         gate, up = (self.dense(f"{name}/{n}", h, self.hidden) for n in ("gate", "up"))
         return self.dense(f"{name}/down", up * gate * self.gate(gate), gain=0.0)
 
-    def told(self, name: str, messenger: str, states: Tensor, summary: Tensor) -> Tensor:
+    def with_summary(self, name: str, messenger: str, states: Tensor, summary: Tensor) -> Tensor:
         """Each of the `states` after a SwiGLU that also reads the summary of the whole context."""
         message = self.dense(messenger, norm(summary)) / 2
         return states + self.swiglu(name, norm(states) + message[None])

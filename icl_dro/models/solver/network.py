@@ -85,7 +85,7 @@ def _block(kernel: Kernel, context: Context, blocks: Blocks, state: State) -> St
     logits = (2 + bounded(4 * sharpness, 3.0)) * jnp.minimum(context.nearness, 8)[None]
     others = kept[None] * (1 - jnp.eye(len(kept))) / (kept.sum() + 1)
     rows += blocks.from_neighbours(rows, jnp.exp(logits) * others[None], crowding=1 / 2)
-    rows = blocks.told("rows", "told", rows, summary)
+    rows = blocks.with_summary("rows", "told", rows, summary)
     summary += blocks.swiglu("summary", jnp.concatenate([norm(summary), mean(norm(rows).T, kept)]))
 
     doubt = state.doubt / 2 + _by_row(blocks, "doubt", rows, summary, blocks.heads).T

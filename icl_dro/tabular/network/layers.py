@@ -102,7 +102,7 @@ def fit(blocks: Blocks, context: Context) -> Fitted:
     overall = xp.concatenate([overall, mean(by_row, last.trust.mean(0)), first.overall])
     summary = state.summary + blocks.dense("last/features", overall)
     rows = state.rows + blocks.dense("last/row_features", by_row.T)
-    rows = blocks.told("last/rows", "last/told", rows, summary)
+    rows = blocks.with_summary("last/rows", "last/told", rows, summary)
     logits = blocks.readout("corruption", xp.concatenate([rows, by_row.T], axis=1), 1)[:, 0]
     logits = bounded(logits - 3, LOGIT_LIMIT)
 
@@ -136,12 +136,12 @@ def _block(
     summary = state.summary + blocks.dense("features", xp.concatenate(overall))
     rows = state.rows + blocks.dense("row_features", by_row.T)
     rows = rows + blocks.from_neighbours(rows, affinity, crowding=1 / 3)
-    rows = blocks.told("rows", "told_rows", rows, summary)
+    rows = blocks.with_summary("rows", "told_rows", rows, summary)
     columns = state.columns + blocks.dense("column_features", by_column)
 
     pooled = [mean(norm(rows).T, context.kept), mean(norm(columns).T, context.varies)]
     summary = summary + blocks.swiglu("summary", xp.concatenate([norm(summary), *pooled]))
-    whole, columns = norm(summary), blocks.told("columns", "told_columns", columns, summary)
+    whole, columns = norm(summary), blocks.with_summary("columns", "told_columns", columns, summary)
 
     doubt = (
         blocks.readout("doubt", rows, heads) + blocks.readout("shared_doubt", whole, heads)[None]
