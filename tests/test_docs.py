@@ -9,6 +9,9 @@ import pytest
 
 import icl_dro
 from icl_dro.evaluation import tuning
+from icl_dro.runs import stock
+from icl_dro.runs.identity import flags_for
+from icl_dro.runs.store import exports
 
 
 def blocks(path, language):
@@ -123,3 +126,19 @@ def test_the_robustness_example_breaks_least_squares_but_not_its_median(root):
 def test_the_classification_example_beats_a_coin(root, monkeypatch):
     monkeypatch.setattr(tuning, "SEARCH_FACTORS", ())
     assert example(root / "docs/problems.md")["report"].table().error.max() < np.log(2) - 0.1
+
+
+def test_the_catalogue_has_every_export_with_the_flags_that_train_it(root):
+    rows = re.findall(r"(?m)^\| `(\w+)` \|.*\| `--config=(.*)` \|$", (root / "docs/models.md").read_text())
+    folders = {path.name.partition("_seed")[0] for path in (root / "results/models").iterdir()}
+    assert {name for name, _ in rows} == folders
+    for name, flags in rows:
+        config, *changes = flags.split()
+        saved = exports.describe(root / "results/models" / name).settings
+        assert flags_for(saved, stock.settings(config)) == changes
+
+
+@pytest.mark.slow
+def test_the_references_example_lowers_its_loss(root):
+    first, *_, last = example(root / "docs/reference.md")["losses"]
+    assert last < first
