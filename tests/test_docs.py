@@ -129,7 +129,9 @@ def test_the_classification_example_beats_a_coin(root, monkeypatch):
 
 
 def test_the_catalogue_has_every_export_with_the_flags_that_train_it(root):
-    rows = re.findall(r"(?m)^\| `(\w+)` \|.*\| `--config=(.*)` \|$", (root / "docs/models.md").read_text())
+    rows = re.findall(
+        r"(?m)^\| `(\w+)` \|.*\| `--config=(.*)` \|$", (root / "docs/models.md").read_text()
+    )
     folders = {path.name.partition("_seed")[0] for path in (root / "results/models").iterdir()}
     assert {name for name, _ in rows} == folders
     for name, flags in rows:

@@ -64,7 +64,7 @@ SHORTER = {
     "smoothness": {"search_steps": 2},
     "sparse": {"baselines": "subset_average"},
     "subpopulation": {"risks": ("mean", "groups")},
-    "tails": {"problems": ("tv",)},
+    "tails": {"cases": (("w", "tv", 16),)},
     "transfer": {
         "shifts": {"tv": (0.2,), "w": (), "noise": (), "scale": (), "offset": (1.0,)},
         "distance_tasks": 4,
