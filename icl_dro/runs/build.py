@@ -113,11 +113,8 @@ def baselines(settings: Settings, built: Problem, first: Sequence[str] = ()) -> 
     field = "eval.baselines"
     try:
         wanted = [*first, *listed(settings.eval.baselines)]
-        chosen = (
-            {n: b for name in wanted for n, b in find(name).items()}
-            if wanted
-            else built.baselines()
-        )
+        chosen = {n: b for name in wanted for n, b in find(name).items()}
+        chosen = chosen if wanted else built.baselines()
         for item in listed(settings.eval.fixed):
             field, (path, _, value) = f"eval.fixed={item}", item.partition("=")
             name, _, setting = path.strip().rpartition(".")
@@ -130,11 +127,8 @@ def baselines(settings: Settings, built: Problem, first: Sequence[str] = ()) -> 
 
 def idle_fields(settings: Settings) -> list[str]:
     """The perturbation's fields that have no effect. Any may matter to a user's own."""
-    fields, kind = (
-        settings.perturbation,
-        names.built_in(settings.perturbation.name, names.PERTURBATIONS),
-    )
-    if kind is None:
+    fields = settings.perturbation
+    if (kind := names.built_in(fields.name, names.PERTURBATIONS)) is None:
         return []
     built: Perturbation = _made("perturbation", kind, fields)
     unread = [name for name in vars(fields) if name not in ("name", "options", *vars(built))]

@@ -104,10 +104,8 @@ class Run:
     def of(cls, settings: Settings) -> "Run":
         trainer = build.trainer(settings)
         devices.share(settings.train.batch_size)
-        return cls(
-            trainer,
-            Snapshot(settings, TrainingData.of(trainer, settings), own=build.own_model(settings)),
-        )
+        data = TrainingData.of(trainer, settings)
+        return cls(trainer, Snapshot(settings, data, own=build.own_model(settings)))
 
     @functools.cached_property
     def untrained(self) -> Snapshot:
@@ -162,20 +160,18 @@ class Run:
             origin = {n: v for n, v in provenance().items() if n in _ORIGIN}
             commands = (*progress.commands, {"step": progress.step, **origin})
             loop.progress = dataclasses.replace(progress, commands=commands)
+            trace = journal.workdir / layout.TENSORBOARD if profile else None
             with signals.noted() as received:
-                loop.run(
-                    received, deadline, journal.workdir / layout.TENSORBOARD if profile else None
-                )
+                loop.run(received, deadline, trace)
         params = jax.device_get(loop.state.params)
         return dataclasses.replace(self.untrained, params=params, progress=loop.progress)
 
     def loop(self, state: State, progress: Progress, journal: Journal) -> Loop:
-        loop = Loop(self.trainer, self.asked.settings.seed, state, progress, journal)
-        if callback := self.callback:
-            loop.callback = lambda step, metrics, params: callback(
-                step, metrics, self.predictor(params)
-            )
-        return loop
+        def watch(step: int, metrics: dict[str, float], params: Params) -> object:
+            return self.callback and self.callback(step, metrics, self.predictor(params))
+
+        seed = self.asked.settings.seed
+        return Loop(self.trainer, seed, state, progress, journal, self.callback and watch)
 
     def predictor(self, params: Params) -> Any:
         return dataclasses.replace(self.untrained, params=params).predictor()

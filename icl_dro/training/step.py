@@ -147,16 +147,10 @@ class Trainer:
                 ahead = self.sampler(problems[0])(seed, steps, examples)
 
             def at_size(problem: Problem, params: Params, step: Array) -> Any:
-                episodes, index = ahead, step % block
-                if ahead is None:
-                    episodes, index = (
-                        self.sampler(problem)(seed, step[None], examples),
-                        jnp.int32(0),
-                    )
+                drawn = ahead or self.sampler(problem)(seed, step[None], examples)
+                episodes = jax.tree.map(lambda a: a[step % block if ahead else 0], drawn)
                 keys = jax.vmap(lambda e: Stream.DROPOUT.key(seed, step, e))(examples)
-                return self._gradient(
-                    problem, params, jax.tree.map(lambda a: a[index], episodes), keys
-                )
+                return self._gradient(problem, params, episodes, keys)
 
             def run(step: Array, carry: tuple[State, dict]) -> tuple[State, dict]:
                 (params, moments), sums = carry

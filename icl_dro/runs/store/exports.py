@@ -70,10 +70,8 @@ def describe(folder: Path) -> Snapshot:
 
 
 def read(folder: Path, own: Any = None) -> Snapshot:
-    saved, params = (
-        Snapshot.parse(formats.read("export", folder / DESCRIPTION), own),
-        _weights(folder),
-    )
+    saved = Snapshot.parse(formats.read("export", folder / DESCRIPTION), own)
+    params = _weights(folder)
     if not fits(params, saved.model):
         raise UsageError(f"{folder / WEIGHTS} does not fit the model: {saved.model.caption}")
     return dataclasses.replace(saved, params=params)
