@@ -46,7 +46,9 @@ def run(
         say(f"{job.asked.caption}; {problem.title}; in {workdir}")
         model = job.train(journal, carry_on=earlier, **options)
         model = exports.in_half_precision(model) if half_precision else model
-        exports.check_destination(folder := export or workdir / layout.EXPORT, job.asked)
+        if export and devices.is_main():
+            exports.check_destination(export, job.asked)  # A file may have appeared since.
+        folder = export or workdir / layout.EXPORT
         if not (written := devices.is_main() and exports.write(folder, model)):
             say(f"{folder} holds weights with more training, which are kept.")
         results = _report(settings, problem, [model], workdir, origin, started)
