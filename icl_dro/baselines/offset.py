@@ -6,11 +6,13 @@ Such a move draws the mean label towards zero, and offsets every label by the sa
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from icl_dro.baselines.baseline import SmallSteps
 from icl_dro.baselines.linear import weighted_ridge
 from icl_dro.baselines.screening import screen
 from icl_dro.core.predictor import Inputs, Labels, Mask, Queries, Scalar, clear_masked
 
 TINY = 1e-6
+GAIN = SmallSteps(0.92)
 
 
 def pulled_ridge(
@@ -22,12 +24,13 @@ def pulled_ridge(
     penalty: Scalar = 0.4,
     offset: Scalar = 0.6,
     pull: Scalar = 0.1,
+    gain: Scalar = GAIN,
     coefficients: Float[Array, "16 *outputs"] | None = None,
 ) -> Float[Array, "q *outputs"]:
     """Screen the rows, add `pull` times the mean label to each, and fit ridge with an offset.
 
-    The prediction leaves the offset out. With `coefficients` it is instead a weighted sum of 16
-    terms: four parts of the fit, each times four measures of the task's size.
+    The prediction leaves the offset out, and is multiplied by `gain`. With `coefficients` it is
+    instead a weighted sum of 16 terms: four parts of the fit, each times four measures of size.
     """
     x, y, kept = clear_masked(x, y, screen(x, mask, cut))
     rows, dim = jnp.maximum(kept.sum(), 1), x.shape[1]
@@ -35,7 +38,7 @@ def pulled_ridge(
     fit = weighted_ridge(jnp.column_stack([x, offset * kept]), y + pull * level, kept, penalty)
     w, away = fit[:-1], x_query - centre[None]
     if coefficients is None:
-        return x_query @ w
+        return gain * (x_query @ w)
 
     along = level * (away @ centre) / (1 + centre @ centre)
     parts = jnp.stack(jnp.broadcast_arrays(away @ w, w @ centre, fit[-1], along), 1)

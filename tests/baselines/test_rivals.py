@@ -18,7 +18,7 @@ Y = X @ [2.0, -1] + 0.5 * RNG.normal(size=10)
 def test_pulled_is_ridge_with_an_offset_on_raised_labels():
     design = np.column_stack([X, np.full(10, 0.6)])
     w = Ridge(0.4, fit_intercept=False).fit(design, Y + 0.1 * Y.mean()).coef_[:2]
-    np.testing.assert_allclose(baselines.pulled(X, Y, QUERIES), QUERIES @ w, atol=1e-3)
+    np.testing.assert_allclose(baselines.pulled(X, Y, QUERIES), 0.92 * QUERIES @ w, atol=1e-3)
 
 
 def test_the_read_out_sums_four_parts_of_that_fit_times_four_sizes():
