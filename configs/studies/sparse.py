@@ -10,7 +10,12 @@ from ml_collections import ConfigDict
 from icl_dro.configs import base, presets
 
 BUDGETS: dict[str, presets.Changes] = {
-    "equivariant": {"eval.lengths": 4},
+    "equivariant": {
+        "train.steps": 8000,
+        "train.learning_rate": 0.007,
+        "train.weight_decay": 0.02,
+        "eval.lengths": 4,
+    },
     # A `large` model takes half an hour, so each trains on from the linear one.
     "large": {
         "train.start_from": "linear_{kind}_large",

@@ -49,8 +49,8 @@ class Equivariant(Architecture):
     examples_per_cpu_pass = 4
     recipe: ClassVar[Mapping[str, Any]] = {
         "batch_size": 16,
-        "learning_rate": 7e-3,
-        "weight_decay": 0.02,
+        "learning_rate": 4e-3,
+        "weight_decay": 0.1,
         "clip_each": 1.0,
         "extra_rows": 8,
         "balance": 0.75,
