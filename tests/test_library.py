@@ -162,7 +162,7 @@ def test_an_optax_optimiser_takes_its_own_steps_under_a_callback_and_resumes(tmp
             raise KeyboardInterrupt
 
     def run():
-        return train(problem, Plain(1, 4), 4, optimizer=optax.sgd(0.5), callback=watch, **options)
+        return train(problem, Plain(1, 4), 4, optimizer=optax.sgd(0.01), callback=watch, **options)
 
     with pytest.raises(KeyboardInterrupt):
         run()
@@ -170,6 +170,6 @@ def test_an_optax_optimiser_takes_its_own_steps_under_a_callback_and_resumes(tmp
     steps, norms, weights = zip(*seen, strict=True)
     assert steps == (1, 2, 3, 3, 4)
     # Plain gradient descent moves by the rate times the gradient.
-    assert np.linalg.norm(weights[1] - weights[0]) == pytest.approx(0.5 * norms[1], rel=1e-4)
+    assert np.linalg.norm(weights[1] - weights[0]) == pytest.approx(0.01 * norms[1], rel=1e-4)
     np.testing.assert_array_equal(weights[2], weights[3])
     np.testing.assert_array_equal(weights[4], ravel_pytree(last.params)[0])

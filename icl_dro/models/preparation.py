@@ -44,6 +44,9 @@ RARE = Medians(x=0.004, x_spread=0.004, columns=0.0, y=0.001, y_spread=0.002)
 
 Scaling y also scales its noise, which costs a model more than a change in x does.
 """
+GENTLER = Medians(x=0.0, x_spread=0.35, columns=0.3, y=0.0, y_spread=0.0)
+"""These ramps take this share of their range's width, if that is more. Where d is small, training
+itself has such prompts, and scaling them all the way would spoil them."""
 VARIED_FACTOR = 15
 """Multiplies those shares where tasks differ in their noise. Such a model loses little when its
 prompt is scaled, and it meets the far ends of its wide ranges too seldom to be good there."""
@@ -109,18 +112,18 @@ def medians(x: Inputs, y: Labels, mask: Mask) -> Medians:
 
 
 def prepared(ranges: Ranges, x: Inputs, y: Labels, x_query: Queries, mask: Mask) -> Prepared:
-    def judged(value: Array, known: Array) -> tuple[Array, Array]:
+    def judged(value: Array, known: Array, gentler: float) -> tuple[Array, Array]:
         """How much of the way to go to its usual value, and how far that is."""
         low, usual, high = (jnp.interp(mask.sum(), ranges.lengths, end) for end in known)
         outside = jnp.nan_to_num(jnp.maximum(low - value, value - high))
-        return jnp.clip(outside / RAMP, 0, 1), usual - value
+        return jnp.clip(outside / jnp.maximum(RAMP, gentler * (high - low)), 0, 1), usual - value
 
     def factor(size: tuple, spread: tuple, slack: float) -> Array:
         shift = jnp.where(jnp.isnan(spread[1]), size[1], jnp.minimum(spread[1], size[1] + slack))
         return jnp.exp(jnp.nan_to_num(jnp.maximum(size[0], spread[0]) * shift))
 
     given = medians(*jax.lax.stop_gradient((x, y)), mask)
-    each = Medians(*map(judged, given, ranges.medians))
+    each = Medians(*map(judged, given, ranges.medians, GENTLER))
     x_factors = factor(each.x, each.x_spread, X_SLACK) * factor(each.columns, each.columns, 0)
     y_factor = factor(each.y, each.y_spread, Y_SLACK)
     x, y, x_query = x * x_factors[None], y * y_factor, x_query * x_factors[None]

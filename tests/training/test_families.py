@@ -48,6 +48,7 @@ def test_adversarial_training_starts_from_weights_and_spends_its_budget(
     tiny, finished_run, tmp_path, train_in
 ):
     settings = tiny.updated(adversarial.PROBLEM | BRIEF | {"perturbation.attack_steps": 1})
+    settings = settings.updated({"perturbation.epsilon": 0.3})
     settings = settings.updated(
         {"train.start_from": str(finished_run), "train.learning_rate": 2.5e-3}
     )
