@@ -2,7 +2,7 @@
 
     python -m icl_dro.main --config=configs/tv.py[:PRESET]
 
-It takes about five minutes on two cores. `docs/reproduction.md` has the errors to expect.
+Training takes about three minutes on one core. `docs/reproduction.md` has the errors to expect.
 """
 
 from ml_collections import ConfigDict
