@@ -98,8 +98,9 @@ def test_a_folder_that_cannot_be_written_is_refused_before_any_work(tiny, tmp_pa
         exports.check_destination(tmp_path / "file/below", without_data(tiny))
 
 
-def test_version_2_predicts_what_it_did_and_resumes(root, tmp_path, train_in):
-    shutil.unpack_archive(root / "tests/fixtures/version_2.zip", tmp_path)
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_later_version_predicts_what_it_did_and_resumes(root, tmp_path, train_in, version):
+    shutil.unpack_archive(root / f"tests/fixtures/version_{version}.zip", tmp_path)
     expected = json.loads((tmp_path / "predictions.json").read_text())
     for part in (".", "export"):
         np.testing.assert_allclose(
@@ -109,7 +110,7 @@ def test_version_2_predicts_what_it_did_and_resumes(root, tmp_path, train_in):
     paused = read_snapshot(tmp_path)
     assert not paused.finished
     resumed = train_in(paused.settings, tmp_path)
-    # These are the weights to which that release's own optimiser took the same checkpoint.
+    # Both are one experiment. Version 2's own optimiser took its checkpoint to these weights.
     for name, value in np.load(root / "tests/fixtures/version_2_resumed.npz").items():
         np.testing.assert_allclose(resumed.params[name], value, atol=1e-4)
 
