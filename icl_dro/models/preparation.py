@@ -122,6 +122,7 @@ def prepared(ranges: Ranges, x: Inputs, y: Labels, x_query: Queries, mask: Mask)
         shift = jnp.where(jnp.isnan(spread[1]), size[1], jnp.minimum(spread[1], size[1] + slack))
         return jnp.exp(jnp.nan_to_num(jnp.maximum(size[0], spread[0]) * shift))
 
+    ranges = jax.lax.stop_gradient(ranges)
     given = medians(*jax.lax.stop_gradient((x, y)), mask)
     each = Medians(*map(judged, given, ranges.medians, GENTLER))
     x_factors = factor(each.x, each.x_spread, X_SLACK) * factor(each.columns, each.columns, 0)

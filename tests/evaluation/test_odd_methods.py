@@ -27,8 +27,8 @@ def test_a_misshapen_prediction_is_refused(name):
     with pytest.raises(UsageError, match="a predictor must give one value a query"):
         evaluate(PROBLEM, {name: MISSHAPEN[name]}, **FEW)
     x = np.ones((3, 2))
-    with pytest.raises(UsageError, match="a predictor must give one value a query"):
-        attack(MISSHAPEN[name], jax.random.key(0), x, x[:, 0], x[:2], 0.0, rho=1)
+    with pytest.raises(UsageError, match="the predictions have shape"):
+        attack(MISSHAPEN[name], jax.random.key(0), x, x[:, 0], x[:2], np.zeros(2), rho=1)
 
 
 def test_a_metric_that_is_already_a_mean_is_refused():

@@ -12,7 +12,7 @@ from jaxtyping import Array, Key, UInt32
 
 from icl_dro.core.episode import joint
 from icl_dro.core.errors import UsageError
-from icl_dro.core.predictor import Loss, Predictor, as_array, as_count, is_pytree, shaped
+from icl_dro.core.predictor import Loss, Predictor, as_array, as_count, is_pytree
 from icl_dro.perturbations.attacks.budget import BOX, Attack, Rows, budget_of
 from icl_dro.perturbations.attacks.search import Effort, error_of, search
 
@@ -70,13 +70,9 @@ def attack(
         steps=as_count("steps", steps, 0),
         search=as_count("effort", effort, 0),
     )
-    answers = jax.eval_shape(
-        lambda: shaped("a predictor", predict(x, y, x_query), x_query.shape[:1])
-    )
-    if target.ndim and target.shape != answers.shape:
-        raise UsageError(
-            f"the predictions have shape {answers.shape}, but target has {target.shape}"
-        )
+    answers = jax.eval_shape(lambda: predict(x, y, x_query)).shape
+    if target.ndim and target.shape != answers:
+        raise UsageError(f"the predictions have shape {answers}, but target has {target.shape}")
     if len(y) == 0:
         return x, y
     victims = [f if is_pytree(f) else Partial(f) for f in (*surrogates, predict)]
