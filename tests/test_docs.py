@@ -141,6 +141,6 @@ def test_the_catalogue_has_every_export_with_the_flags_that_train_it(root):
 
 
 @pytest.mark.slow
-def test_the_references_example_lowers_its_loss(root):
-    first, *_, last = example(root / "docs/reference.md")["losses"]
+def test_the_references_example_lowers_its_error(root):
+    first, *_, last = example(root / "docs/reference.md")["errors"]
     assert last < first
