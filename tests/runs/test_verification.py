@@ -51,3 +51,9 @@ def test_old_and_damaged_files_cannot_be_checked_and_no_file_is_an_error(root, t
     (tmp_path / "short.json").write_text('{"format": "icl_d')
     assert not verify(tmp_path, tmp_path)
     assert capsys.readouterr().out.count(".json cannot be checked") == 2
+
+
+@pytest.mark.slow
+def test_the_headline_holds(root, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert verify(root / "results/headline/equivariant.json", tmp_path)
