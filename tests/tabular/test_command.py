@@ -253,7 +253,7 @@ def predict(run, new, *flags, status=0):
 
 def test_the_output_lines_up_with_the_new_rows_and_keeps_their_cells(run):
     new = "area;lower;code\n1.200,5;0,5;a,b\n;;\n\n2.000;-1,25;1,2\n;;\n\n"
-    predict(run, new)
+    assert "lines 3, 4, 6: blank" in predict(run, new).err
     header, first, *rest = csv.reader(Path("out.csv").read_text().splitlines())
     assert header == ["area", "lower", "code", "prediction", "prediction_lower", "prediction_upper"]
     assert first[:3] == ["1.200,5", "0,5", "a,b"]

@@ -41,8 +41,7 @@ def with_columns(sheet: Sheet, added: Mapping[str, Iterable[Any]]) -> bytes:
         padded(cells, width) + new.get(line, padded(cells[width:], len(added)))
         if cells or width == 1
         else []
-        for line, cells in sheet.rows.items()
-        if line >= sheet.start and (cells or line < sheet.lines[-1])
+        for line, cells in sheet.from_header().items()
     )
 
 

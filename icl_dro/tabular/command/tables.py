@@ -12,6 +12,7 @@ from icl_dro.tabular.arrays import Matrix
 from icl_dro.tabular.encode.encoding import encoded
 from icl_dro.tabular.read.columns import Column, columns_of
 from icl_dro.tabular.read.delimited import NO_DELIMITER
+from icl_dro.tabular.read.headers import is_filled
 from icl_dro.tabular.read.kinds import (
     A_BOUND,
     WORDS,
@@ -168,6 +169,8 @@ def new_rows(sheet: Sheet, table: Table, hints: Hints) -> pd.DataFrame:
     given = {row for column in columns.values() for row in column.texts}
     bare = (line for row, line in enumerate(sheet.lines) if row not in given)
     warn_of_lines(sheet.path, bare, "no value to predict from, so the prediction is an average")
+    blank = (line for line, cells in sheet.from_header().items() if not is_filled(cells))
+    warn_of_lines(sheet.path, blank, "blank, and left blank in the output")
     return pd.DataFrame({name: new.read(columns[name], kind) for name, kind in old.kinds.items()})
 
 

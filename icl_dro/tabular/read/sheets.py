@@ -53,6 +53,11 @@ class Sheet:
     doubtful: frozenset[int] = frozenset()
     """The lines of data that look like a total."""
 
+    def from_header(self) -> dict[int, list[Any]]:
+        """The header and the rows below it, less the empty lines that end the file."""
+        last = self.lines[-1]
+        return {n: row for n, row in self.rows.items() if n >= self.start and (row or n < last)}
+
     def find(self, name: str) -> int:
         """The column of that name, whatever its letter case and spaces."""
         places = [i for i, own in enumerate(self.names) if own == name]
