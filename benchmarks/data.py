@@ -18,12 +18,15 @@ def measure() -> dict[str, Any]:
     trainer = Trainer(settings, first_step=settings.train.steps // 2)
     sample = trainer.parts.sampler(trainer.parts.problem)
 
-    def data_alone(total: Array, first_step: Array) -> Array:
-        examples = devices.own_examples(settings.train.batch_size)
-        episodes = sample(jnp.uint32(0), first_step + jnp.arange(trainer.block), examples)
-        return total + devices.mean(sum(leaf.sum() for leaf in jax.tree.leaves(episodes)))
+    placement = trainer.parts.placement
 
-    program, first = devices.replicated(data_alone), np.int32(trainer.step)
+    def data_alone(total: Array, first_step: Array) -> tuple[Array, tuple]:
+        examples = placement.own_examples(settings.train.batch_size)
+        episodes = sample(jnp.uint32(0), first_step + jnp.arange(trainer.block), examples)
+        return total + devices.mean(sum(leaf.sum() for leaf in jax.tree.leaves(episodes))), ()
+
+    program = placement.mapped(data_alone, None)
+    first = np.full(len(placement.local), trainer.step, np.int32)
     data = seconds(lambda: program(np.zeros((), np.float32), first), per=trainer.block)
     step = seconds(trainer.advance, per=trainer.block)
     rate = trainer.parts.flops_per_step / step["median"]

@@ -33,9 +33,7 @@ def measure(with_peer: bool) -> dict[str, Any]:
 
     def our_run(seed: int) -> dict[str, Any]:
         trainer, model = Trainer(settings.updated({"seed": seed})), build.trainer(settings).model
-        race = _race(
-            trainer.advance, lambda: error(Method(bind(model, trainer.state.params))), goal
-        )
+        race = _race(trainer.advance, lambda: error(Method(bind(model, trainer.params))), goal)
         return race | {"steps": trainer.step, "compile_seconds": trainer.compile_seconds}
 
     runs = [our_run(seed) for seed in range(SEEDS)]

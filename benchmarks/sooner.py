@@ -32,7 +32,7 @@ def measure() -> dict[str, Any]:
             )
             compile_seconds.append(fast.compile_seconds)
             seconds.append(once(fast.finish))
-            models.append(bind(fast.parts.model, fast.state.params))
+            models.append(bind(fast.parts.model, fast.params))
             step_seconds += [once(slow.advance) / slow.block for _ in range(TIMED_CALLS)]
         methods = {"equivariant": models, "large": large.predictor()}
         results = evaluate(build.problem(large.settings), methods, TASKS, lengths=1).results

@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 import jax
 import numpy as np
 
+from icl_dro.models.architecture import Params
 from icl_dro.runs import build
 from icl_dro.runs.settings import Settings
-from icl_dro.training.step import Call
+from icl_dro.training.program import Program
 
 
 def spread(values: Sequence[float]) -> dict[str, float]:
@@ -35,24 +36,26 @@ def seconds(action: Callable[[], object], repeats: int = 5, per: int = 1) -> dic
 class Trainer:
     """The very program that the main job runs, without checkpoints or logs."""
 
-    def __init__(self, settings: Settings, first_step: int = 0) -> None:
+    def __init__(self, settings: Settings, first_step: int = 0, runs: int = 1) -> None:
         self.settings, self.parts = settings, build.trainer(settings)
-        self.block = self.parts.steps_per_call
+        seeds = range(settings.seed, settings.seed + runs)
+        self.program = Program([self.parts] * runs, seeds)
+        self.block = self.program.steps_per_call
         self.step = first_step // self.block * self.block
-        self.state, self._program = self.parts.initial_state(settings.seed), self.parts.program()
+        self.program.load([self.parts.initial_state(seed) for seed in seeds])
         self.compile_seconds = once(lambda: self.advance(0))
+
+    @property
+    def params(self) -> Params:
+        return self.program.states()[0].params
 
     def advance(self, steps: int | None = None) -> object:
         """One call: a whole block of steps, unless fewer are asked for."""
         start, self.step = self.step, self.step + (self.block if steps is None else steps)
-        call = Call(
-            np.uint32(self.settings.seed), np.int32(start), np.int32(self.step), np.int32(0)
-        )
-        self.state, report = self._program(self.state, call)
-        return report
+        return self.program.advance(start, self.step)
 
     def finish(self) -> object:
         """All the steps that are left."""
         while left := self.settings.train.steps - self.step:
-            self.advance(min(left, self.block))
-        return self.state
+            summary = self.advance(min(left, self.block))
+        return summary

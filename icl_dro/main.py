@@ -29,7 +29,10 @@ flags.DEFINE_string(
 )
 flags.DEFINE_string("evaluate", None, "Do not train: evaluate the model in this workdir or export.")
 flags.DEFINE_list("compare", None, "Do not train: evaluate these runs together, pooling seeds.")
-flags.DEFINE_string("export", None, "Write the weights, results and figure to this folder.")
+flags.DEFINE_multi_string(
+    "sweep", None, "Train at every combination, as of 'seed=0,1 task.dim=5,9'."
+)
+flags.DEFINE_string("export", None, "Write the weights to this folder; for many runs, inside it.")
 flags.DEFINE_bool("half_precision", False, "Export, and evaluate, the weights rounded to float16.")
 flags.DEFINE_string("carry_on", None, "Go on training from this export of the same experiment.")
 flags.DEFINE_string("redraw", None, "Only draw this results file again, as PNG and PDF.")
@@ -57,25 +60,34 @@ def main(argv: Sequence[str]) -> None:
     cluster = (FLAGS.coordinator, FLAGS.processes, FLAGS.process_id)
     devices.start(settings.train.batch_size, FLAGS.cpu_devices, *cluster)
 
-    from icl_dro.runs import experiment, identity, verification
+    from icl_dro.runs import experiment, identity, sweeps, verification
     from icl_dro.runs.store.workdir import RUNS
     from icl_dro.studies import runner
 
-    training = ("export", "carry_on", "half_precision", "time_limit", "profile")
+    training = ("export", "half_precision", "time_limit", "carry_on", "profile", "sweep")
+    exporting = (_path(FLAGS.export), FLAGS.half_precision)
     if FLAGS.verify:
         _refuse("--verify", "config", "evaluate", "compare", *training)
         sys.exit(not verification.verify(Path(FLAGS.verify), workdir or RUNS))
     if study:
-        _refuse("a study", "evaluate", "compare", *training)
-        return runner.run(FLAGS.config, workdir or RUNS)
-    if fields:
-        settings = identity.named_after(settings, config_flags.get_override_values(FLAGS["config"]))
+        _refuse("a study", "evaluate", "compare", *training[2:])
+        return runner.run(FLAGS.config, workdir or RUNS, *exporting)
+    overridden = config_flags.get_override_values(FLAGS["config"]) if fields else {}
+    if FLAGS.sweep and fields:
+        _refuse("--sweep", "evaluate", "compare", "carry_on", "profile")
+        swept = sweeps.grid(FLAGS.sweep, settings)
+        return sweeps.run(
+            settings, overridden, swept, workdir or RUNS, *exporting, FLAGS.time_limit
+        )
+    settings = identity.named_after(settings, overridden)
     if folders := [FLAGS.evaluate] if FLAGS.evaluate else FLAGS.compare:
         _refuse(*(("--evaluate", "compare") if FLAGS.evaluate else ("--compare",)), *training)
         return experiment.compare_and_write(
             settings if fields else None, [*map(Path, folders)], workdir
         )
-    options: dict[str, Any] = {name: FLAGS[name].value for name in training[2:]}
+    options: dict[str, Any] = {
+        name: FLAGS[name].value for name in ("half_precision", "time_limit", "profile")
+    }
     return experiment.run(settings, workdir, _path(FLAGS.export), _path(FLAGS.carry_on), **options)
 
 

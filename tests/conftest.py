@@ -11,7 +11,7 @@ import pytest
 
 from icl_dro.core import devices
 from icl_dro.runs import stock
-from icl_dro.runs.training import Run
+from icl_dro.runs.run import Run
 
 ROOT = Path(__file__).parents[1]
 

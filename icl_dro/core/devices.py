@@ -4,7 +4,7 @@ import importlib.util
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -78,29 +78,55 @@ def is_main() -> bool:
     return jax.process_index() == 0
 
 
-def share(batch_size: int) -> int:
-    """The examples of a batch that each device takes."""
-    if batch_size % jax.device_count():
-        raise UsageError(
-            f"train.batch_size is {batch_size}, which {jax.device_count()} devices cannot share "
-            "equally"
-        )
-    return batch_size // jax.device_count()
+class Placement(NamedTuple):
+    """The devices that training runs on. They need not be present to be compiled for."""
 
+    devices: tuple[Any, ...]
+    """Those of every process, in the order of the processes."""
+    accelerators: bool
 
-def own_examples(batch_size: int) -> Int[Array, " share"]:
-    """Inside `replicated`: the indices in the whole batch of this device's examples."""
-    return jax.lax.axis_index(AXIS) * share(batch_size) + jnp.arange(share(batch_size))
+    @classmethod
+    def here(cls) -> "Placement":
+        return cls(tuple(jax.devices()), not on_cpu())
+
+    @property
+    def local(self) -> list[int]:
+        """Where this process's devices stand among them."""
+        return [i for i, d in enumerate(self.devices) if d.process_index == jax.process_index()]
+
+    def share(self, batch_size: int) -> int:
+        """The examples of a batch that each device takes."""
+        if batch_size % (count := len(self.devices)):
+            raise UsageError(
+                f"train.batch_size is {batch_size}, which {count} devices cannot share equally"
+            )
+        return batch_size // count
+
+    def own_examples(self, batch_size: int) -> Int[Array, " share"]:
+        """Inside `mapped`: the indices in the whole batch of this device's examples."""
+        share = self.share(batch_size)
+        return jax.lax.axis_index(AXIS) * share + jnp.arange(share)
+
+    def mapped(
+        self, function: Callable[[Any, Any], tuple[Any, Any]], state_axis: int | None
+    ) -> Any:
+        """`state, report = function(state, inputs)` on every device, in the memory of `state`.
+
+        Each device has `inputs` of its own, and a state of its own if `state_axis` is 0. One copy
+        is kept of the report, and of a state without an axis, so the devices must agree on those.
+        """
+        axes: Any = {"in_axes": (state_axis, 0), "out_axes": (state_axis, None)}
+        return jax.pmap(function, AXIS, donate_argnums=0, devices=self.devices, **axes)
 
 
 def mean(tree: Any) -> Any:
-    """Inside `replicated`: the mean over all devices, in one message."""
+    """Inside `Placement.mapped`: the mean over all devices, in one message."""
     flat, unravel = ravel_pytree(tree)
     return unravel(jax.lax.pmean(flat, AXIS))
 
 
 def gather(tree: Any) -> Any:
-    """Inside `replicated`: every device's value along a new first axis, in one message.
+    """Inside `Placement.mapped`: every device's value along a new first axis, in one message.
 
     Let each message depend on the one before it. XLA's CPU runtime mixes up messages that it is
     free to send in either order, and crashes.
@@ -109,23 +135,10 @@ def gather(tree: Any) -> Any:
     return jax.vmap(unravel)(jax.lax.all_gather(flat, AXIS))
 
 
-def replicated(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    """Run `function(state, inputs)` on every device, reusing the memory of `state`.
-
-    The devices must return the same value, since one copy is kept. `inputs` is small host data,
-    and may differ between processes.
-    """
-    mapped = jax.pmap(function, AXIS, in_axes=(None, 0), out_axes=None, donate_argnums=0)
-    to_devices = jax.pmap(lambda state, _: state, AXIS, in_axes=(None, 0), out_axes=None)
-
-    def call(state: Any, inputs: Any) -> Any:
-        copies = jax.tree.map(lambda a: np.stack([a] * jax.local_device_count()), inputs)
-        # Host arrays would compile a second program beside the one for this program's own output.
-        if isinstance(jax.tree.leaves(state)[0], np.ndarray):
-            state = to_devices(state, copies)
-        return mapped(state, copies)
-
-    return call
+def from_every_process(tree: Any) -> Any:
+    """Arrays with a leading axis of this process's devices, as NumPy's with one of all devices."""
+    tree = jax.device_get(tree)
+    return multihost_utils.process_allgather(tree, tiled=True) if jax.process_count() > 1 else tree
 
 
 def over_examples(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -147,10 +160,7 @@ def over_examples(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], A
         local = padded.reshape(jax.process_count(), -1, each)[jax.process_index()]
         shared = jax.device_get(shared) if crowded else shared
         results = mapped(shared, jax.tree.map(lambda a: np.asarray(a)[local], batch))
-        results = jax.device_get(results)
-        if jax.process_count() > 1:
-            results = multihost_utils.process_allgather(results, tiled=True)
-        return jax.tree.map(lambda a: np.concatenate(a)[:size], results)
+        return jax.tree.map(lambda a: np.concatenate(a)[:size], from_every_process(results))
 
     return call
 

@@ -28,8 +28,8 @@ def inverse_root(matrix: Square) -> Square:
     """The inverse of the lower Cholesky factor. It has no reverse-mode derivative."""
     # On a CPU, a batched LAPACK call waits for other threads, and with a device on every core none
     # is free. One call a matrix is as fast, and cannot deadlock.
-    one = sequential_vmap(_inverse_root) if jax.default_backend() == "cpu" else _inverse_root
-    return one(matrix)
+    one_by_one = sequential_vmap(_inverse_root)
+    return jax.lax.platform_dependent(matrix, cpu=one_by_one, default=_inverse_root)
 
 
 def _inverse_root(matrix: Square) -> Square:

@@ -5,6 +5,8 @@ import numbers
 from collections.abc import Callable, Collection
 from typing import Any
 
+import jax
+
 from icl_dro.core.errors import UsageError
 
 Rule = tuple[Callable[[Any], bool], str]
@@ -33,3 +35,8 @@ def require(owner: Any, prefix: str, **rules: Rule) -> None:
         value = getattr(owner, name)
         if not (isinstance(value, str) == requirement.startswith("one of") and holds(value)):
             raise UsageError(f"{prefix}{name} must be {requirement}, not {value!r}")
+
+
+def is_zero(value: Any) -> bool:
+    """Whether a parameter is known to be zero, so that its work can be left out of a program."""
+    return not isinstance(value, jax.core.Tracer) and value == 0

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from icl_dro.core.augmenting import cheapest_columns
 from icl_dro.core.errors import UsageError
 
 # Only a limit: at the default regularisation, most plans converge within a hundred.
@@ -44,12 +45,17 @@ def matching(cost: Float[Array, "n n"]) -> Int[Array, " n"]:
 
     If a cost is not finite, every column is n, which `.at[].get(mode="fill")` reads as NaN.
     """
+    priced = _priced(_at_unit_size(jax.lax.stop_gradient(cost)))
+    columns = jax.lax.platform_dependent(priced, cpu=_hungarian, default=cheapest_columns)
+    return jnp.where(jnp.isfinite(priced).all(), columns, len(cost))
+
+
+def _hungarian(cost: Float[Array, "n n"]) -> Int[Array, " n"]:
     from ott.geometry.geometry import Geometry
     from ott.tools.unreg import hungarian
 
-    priced = _priced(_at_unit_size(cost))
-    sources, targets = hungarian(Geometry(cost_matrix=priced))[1].paired_indices
-    return jnp.where(jnp.isfinite(priced).all(), targets[jnp.argsort(sources)], len(cost))
+    sources, targets = hungarian(Geometry(cost_matrix=cost))[1].paired_indices
+    return targets[jnp.argsort(sources)]
 
 
 def exact_distance(distances: Float[np.ndarray, "n m"], p: float = 1) -> float:

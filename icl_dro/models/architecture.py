@@ -145,6 +145,11 @@ def digest(params: Params) -> str:
     return hashlib.sha256(b"".join(parts)).hexdigest()
 
 
+def for_each_prompt(params: Params, prompt: Array) -> Params:
+    """The same weights, of which `vmap` over prompts makes a copy for each."""
+    return {name: jnp.where((prompt > 0).any(), w, w) for name, w in params.items()}
+
+
 def flat(variables: Any) -> Params:
     return traverse_util.flatten_dict(variables["params"], sep="/")
 

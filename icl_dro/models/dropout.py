@@ -2,7 +2,7 @@
 
 The paper's GPT-2 needs 39 million random numbers a step for its attention dropout. A hash of each
 element's index takes a few operations that fuse with the softmax, where Threefry takes about a
-hundred. Only the two words that seed it come from the key.
+hundred. The key's two words seed it.
 """
 
 import jax
@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, PRNGKeyArray, UInt32
 
 def dropout(key: PRNGKeyArray, x: Float[Array, "*shape"], rate: float) -> Float[Array, "*shape"]:
     """Set each element to zero with probability `rate`, and scale the rest to keep the mean."""
-    first, second = jax.random.bits(key, (2,), jnp.uint32)
+    first, second = jax.random.key_data(key)[:2]
     index = jnp.arange(x.size, dtype=jnp.uint32).reshape(x.shape)
     keep = _scramble(_scramble(index + first) ^ second) >= jnp.uint32(int(rate * 2**32))
     return jnp.where(keep, x / (1 - rate), 0)

@@ -5,16 +5,16 @@ import math
 from collections.abc import Callable
 
 import flax.linen as nn
-import numpy as np
+import jax
+import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from icl_dro.models import tokens
-from icl_dro.models.architecture import Architecture, Params
 from icl_dro.models.transformer import Transformer
 
 # The two ends start as PyTorch's linear layers do, which Garg et al. use.
 _ENDS = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
-_SD = 0.02
+_SD, _EPSILON = 0.02, 1e-5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,7 +42,7 @@ class GPT2(Transformer):
         return tokens.Alternating() if self.labelled else tokens.Unlabelled()
 
     def norm(self, name: str) -> Callable[[Array], Array]:
-        return nn.LayerNorm(epsilon=1e-5, name=name)
+        return LayerNorm(name=name)
 
     def dense(self, features: int, name: str, output: bool = False) -> nn.Dense:
         init = nn.initializers.normal(_SD / math.sqrt(2 * self.layers if output else 1))
@@ -60,31 +60,29 @@ class GPT2(Transformer):
     def read_out(self, h: Float[Array, "t width"], outputs: int) -> Float[Array, "t outputs"]:
         return nn.Dense(outputs, kernel_init=_ENDS, name="read_out")(self.norm("final_norm")(h))
 
-    def grown_from(self, smaller: Architecture, params: Params) -> Params:
-        """Every channel, head and hidden unit is repeated, which layer norms do not notice."""
-        sizes = {"width": self.width, "heads": self.heads, "hidden": self.hidden}
-        if not (
-            isinstance(smaller, GPT2)
-            and (smaller.layers, smaller.dim, smaller.rows) == (self.layers, self.dim, self.rows)
-            and smaller.labelled == self.labelled
-            and smaller.width * self.heads == self.width * smaller.heads
-            and not any(size % getattr(smaller, name) for name, size in sizes.items())
-        ):
-            return params
-        rng, grown = np.random.default_rng(0), {}
-        for name, shape in self.shapes().items():
-            copies = np.floor_divide(shape, np.shape(params[name]))
-            tiled = np.tile(np.asarray(params[name]), copies)
-            grown[name] = (
-                _shared(rng, tiled, int(copies[-2])) if name.endswith("/kernel") else tiled
-            )
-        return {name: array.astype(np.float32) for name, array in grown.items()}
+
+class LayerNorm(nn.Module):
+    """As Flax's, with a derivative that a GPU takes in fewer kernels."""
+
+    @nn.compact
+    def __call__(self, h: Float[Array, "t width"]) -> Float[Array, "t width"]:
+        scale = self.param("scale", nn.initializers.ones, h.shape[1:])
+        bias = self.param("bias", nn.initializers.zeros, h.shape[1:])
+        return _standardised(h) * scale[None] + bias[None]
 
 
-def _shared(
-    rng: np.random.Generator, kernel: Float[np.ndarray, "*layers inputs outputs"], copies: int
-) -> Float[np.ndarray, "*layers inputs outputs"]:
-    """The copies of an input share its weight unevenly, or they would all train alike."""
-    split = kernel.reshape(*kernel.shape[:-2], copies, -1, kernel.shape[-1])
-    noise = rng.normal(size=split.shape)
-    return (split * (1 + noise - noise.mean(-3, keepdims=True)) / copies).reshape(kernel.shape)
+@jax.custom_jvp
+def _standardised(h: Float[Array, "t width"]) -> Float[Array, "t width"]:
+    return (h - h.mean(1, keepdims=True)) * _inverse_sd(h)
+
+
+@_standardised.defjvp
+def _standardised_tangent(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    (h,), (change,) = primals, tangents
+    z, change = _standardised(h), change * _inverse_sd(h)
+    return z, change - change.mean(1, keepdims=True) - z * (z * change).mean(1, keepdims=True)
+
+
+def _inverse_sd(h: Float[Array, "t width"]) -> Float[Array, "t 1"]:
+    variance = (h**2).mean(1, keepdims=True) - h.mean(1, keepdims=True) ** 2
+    return jax.lax.rsqrt(jnp.maximum(variance, 0) + _EPSILON)

@@ -58,7 +58,7 @@ class Attending(Architecture):
         return self.dense(self.hidden, "up")(h) * nn.silu(self.dense(self.hidden, "gate")(h))
 
     def logits(self, q: Array, k: Array) -> Float[Array, "heads t k"]:
-        products = jnp.einsum("hqs,hks->hqk", q, k, preferred_element_type=jnp.float32)
+        products = jnp.einsum("hqs,hks->hqk", q, k).astype(jnp.float32)
         return products / math.sqrt(q.shape[-1])
 
 

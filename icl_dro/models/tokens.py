@@ -80,10 +80,11 @@ class Alternating(Layout):
     """x and (y, 0, ..., 0) are separate tokens with positions, as in Garg et al. (2022)."""
 
     def length(self, rows: int) -> int:
-        return 2 * rows - 1
+        return 2 * rows
 
     def prefixes(self, x: Inputs, y: Labels) -> tuple[Sequence, slice]:
-        return _causal(self._tokens(x, y)[:-1]), slice(None, None, 2)
+        """Nothing reads the last label, but a GPU would pad an odd length in every product."""
+        return _causal(self._tokens(x, y)), slice(None, None, 2)
 
     def prompt(self, x: Inputs, y: Labels, x_query: Queries, mask: Mask) -> Sequence:
         tokens = self._tokens(*clear_masked(x, y, mask)[:2])

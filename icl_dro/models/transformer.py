@@ -13,7 +13,7 @@ from icl_dro.core.episode import Episode
 from icl_dro.core.errors import UsageError
 from icl_dro.core.predictor import Inputs, Labels, Mask, Queries, kept_first
 from icl_dro.models import tokens
-from icl_dro.models.architecture import Errors, Params, apply, flat
+from icl_dro.models.architecture import Errors, Params, apply, flat, for_each_prompt
 from icl_dro.models.layers import Attending, Block, over_layers
 
 QUERIES_PER_PASS = 64
@@ -60,6 +60,7 @@ class Transformer(Attending):
         self, params: Params, sequence: tokens.Sequence, key: PRNGKeyArray | None = None
     ) -> tuple[Array, dict[str, Array]]:
         """Every token's output, and what `inspect` shows."""
+        params = params if key is None else _for_training(params, sequence.tokens)
         return apply(_Network(self), params, sequence, key)
 
     def outputs(
@@ -102,6 +103,16 @@ class Transformer(Attending):
         errors = errors_of(self.prefixes(params, episode.x, episode.y, key))
         weights = jnp.where(episode.rows, (1.0 + jnp.arange(len(errors))) ** recipe.length_power, 0)
         return (weights * errors).sum() / weights.sum(), errors.mean(where=episode.rows)
+
+
+def _for_training(params: Params, tokens: Array) -> Params:
+    """With copies, the gradients of biases are summed over the batch for all the layers at once.
+
+    A softmax ignores the keys' bias, so its gradient would be rounding alone.
+    """
+    vectors = {name: w for name, w in params.items() if name.endswith(("/bias", "/scale"))}
+    idle = {name: w for name, w in params.items() if name.endswith("/key/bias")}
+    return params | for_each_prompt(vectors, tokens) | jax.lax.stop_gradient(idle)
 
 
 class _Network(nn.Module):

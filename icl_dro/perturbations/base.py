@@ -18,6 +18,8 @@ class Perturbation:
 
     attacks: ClassVar[bool] = False
     """If so, training draws clean episodes and calls `attack` on their contexts."""
+    numbers: ClassVar[tuple[str, ...]] = ()
+    """The parameters in which the runs of one program may differ. Each subclass lists its own."""
 
     def __call__(self, key: PRNGKeyArray, episode: Episode, sample_task: SampleTask) -> Episode:
         """`episode.task` is the episode's own task, and `sample_task(key)` draws another."""

@@ -34,6 +34,7 @@ class Composed(Perturbation):
     """
 
     epsilon: float = 0.3
+    numbers = ("epsilon",)
 
     def __post_init__(self) -> None:
         require(self, "perturbation.", epsilon=BELOW_ONE)

@@ -29,6 +29,8 @@ class Mixed(TVW):
     The keywords are those of `TotalVariation` and `Wasserstein`.
     """
 
+    numbers = ("epsilon", "rho")
+
     def __call__(self, key: PRNGKeyArray, episode: Episode, sample_task: SampleTask) -> Episode:
         draw_key, move_key, choice_key, task_key, row_key = jax.random.split(key, 5)
         draws = jax.random.uniform(draw_key, (3,))

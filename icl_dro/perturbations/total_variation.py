@@ -1,6 +1,7 @@
 """The TV perturbation: replace a share epsilon of the rows."""
 
 import dataclasses
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +10,7 @@ from jaxtyping import PRNGKeyArray
 from icl_dro.core.episode import Episode
 from icl_dro.core.errors import UsageError
 from icl_dro.core.predictor import Inputs, Labels, Mask, Predictor, Scalar, share_of
-from icl_dro.core.rules import BELOW_ONE, one_of, require
+from icl_dro.core.rules import BELOW_ONE, is_zero, one_of, require
 from icl_dro.perturbations.base import Perturbation, SampleTask
 from icl_dro.perturbations.outliers import OUTLIERS
 from icl_dro.tasks import TaskClass
@@ -29,12 +30,13 @@ class TotalVariation(Perturbation):
     _: dataclasses.KW_ONLY
     outliers: str = "task"
     exact_count: bool = False
+    numbers: ClassVar[tuple[str, ...]] = ("epsilon",)
 
     def __post_init__(self) -> None:
         require(self, "perturbation.", epsilon=BELOW_ONE, outliers=one_of(OUTLIERS))
 
     def __call__(self, key: PRNGKeyArray, episode: Episode, sample_task: SampleTask) -> Episode:
-        if not self.epsilon:
+        if is_zero(self.epsilon):
             return episode
         # The first half of the key is left for a move that comes before.
         choice_key, task_key, row_key = jax.random.split(jax.random.split(key)[1], 3)

@@ -24,6 +24,8 @@ class TVW(Wasserstein, TotalVariation):
     The keywords are those of `TotalVariation` and `Wasserstein`.
     """
 
+    numbers = ("epsilon", "rho")
+
     def __post_init__(self) -> None:
         Wasserstein.__post_init__(self)
         TotalVariation.__post_init__(self)

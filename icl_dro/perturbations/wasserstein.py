@@ -1,6 +1,7 @@
 """The W2 perturbation: Algorithm 3 of Kim and Yang (2024)."""
 
 import dataclasses
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +10,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from icl_dro.core import transport
 from icl_dro.core.episode import Episode, joint
 from icl_dro.core.predictor import Mask, Scalar
-from icl_dro.core.rules import NOT_NEGATIVE, POSITIVE, one_of, require
+from icl_dro.core.rules import NOT_NEGATIVE, POSITIVE, is_zero, one_of, require
 from icl_dro.perturbations.base import Perturbation, SampleTask
 
 SOLVERS = ("exact", "sinkhorn", "sinkhorn_mean")
@@ -34,6 +35,7 @@ class Wasserstein(Perturbation):
     _: dataclasses.KW_ONLY
     solver: str = "exact"
     sinkhorn_regularisation: float = 0.05
+    numbers: ClassVar[tuple[str, ...]] = ("rho",)
 
     def __post_init__(self) -> None:
         require(self, "perturbation.", rho=NOT_NEGATIVE, solver=one_of(SOLVERS))
@@ -54,7 +56,7 @@ class Wasserstein(Perturbation):
     def moved(
         self, key: PRNGKeyArray, episode: Episode, sample_task: SampleTask, rho: Scalar
     ) -> Episode:
-        if not self.rho:
+        if is_zero(self.rho):
             return episode
         task_key, row_key, plan_key = jax.random.split(key, 3)
         z = joint(episode.x, episode.y)

@@ -41,10 +41,8 @@ def problem(settings: Settings) -> Problem:
 
 def stored_problem(settings: Settings) -> Problem:
     """`problem` for a config that was read from a file, and so must not import a user's code."""
-    for field, value in settings.fields().items():
-        foreign = ":" in str(value) and value not in names.METRICS.values()
-        if field.startswith(("task.", "perturbation.")) and foreign:
-            raise UsageError(f"{field} is {value}, and no code is run from files: give the problem")
+    for field, value in settings.own_data.items():
+        raise UsageError(f"{field} is {value}, and no code is run from files: give the problem")
     return problem(settings)
 
 

@@ -16,12 +16,12 @@ from icl_dro.evaluation.report import Report, evaluate
 from icl_dro.problem import Problem
 from icl_dro.runs import build, library
 from icl_dro.runs.identity import contrast, identity, labels
+from icl_dro.runs.run import Run
 from icl_dro.runs.settings import Settings
 from icl_dro.runs.store import exports
 from icl_dro.runs.store import workdir as layout
 from icl_dro.runs.store.loading import read_as_trained, read_snapshot
 from icl_dro.runs.store.snapshot import Snapshot
-from icl_dro.runs.training import Run
 from icl_dro.runs.verification import with_problem
 
 
@@ -77,7 +77,7 @@ def compare(
         raise UsageError("folders must be a list of one or more workdirs or exports")
     saved = _read(list(map(Path, folders)), model)
     problem = problem or build.stored_problem(saved[0].settings)
-    return evaluate(problem, _pooled(saved, problem) | problem.baselines(), **protocol)
+    return evaluate(problem, pooled(saved, problem) | problem.baselines(), **protocol)
 
 
 def compare_and_write(
@@ -89,7 +89,7 @@ def compare_and_write(
     problem = build.problem(settings) if settings else build.stored_problem(saved[0].settings)
     settings = settings or saved[0].settings.updated({"eval.baselines": "", "eval.fixed": ""})
     build.baselines(settings, problem)
-    _pooled(saved, problem)
+    pooled(saved, problem)
     first = folders[0].resolve()
     name = (first.parent if first.name == layout.EXPORT else first).name
     name += f"_and_{len(saved) - 1}_more" if saved[1:] else ""
@@ -106,7 +106,7 @@ def _read(folders: Sequence[Path], own: Any) -> list[Snapshot]:
     return [read_as_trained(folder, own) for folder in folders]
 
 
-def _pooled(saved: Sequence[Snapshot], problem: Problem) -> dict[str, list[Any]]:
+def pooled(saved: Sequence[Snapshot], problem: Problem) -> dict[str, list[Any]]:
     """Each experiment's seeds under the fields that set it apart, or under its method's name."""
     runs = [s.settings.fields() | {"step": s.progress.step} for s in saved]
     affecting = {name for s in saved for name in identity(s.settings)} - {"seed"}
@@ -135,7 +135,7 @@ def _report(
     origin: dict,
     started: float,
 ) -> dict[str, Any]:
-    began, models, progress = time.monotonic(), _pooled(saved, problem), saved[0].progress
+    began, models, progress = time.monotonic(), pooled(saved, problem), saved[0].progress
     methods, protocol = models | build.baselines(settings, problem), vars(settings.eval.protocol)
     report = evaluate(problem, methods, cache=workdir / layout.TUNING, **protocol)
     seconds = {"compilation": progress.compile_seconds, "training": progress.seconds}

@@ -1,20 +1,20 @@
 """Trained models by their settings: exported ones, earlier runs, or else new ones."""
 
 import contextlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from icl_dro.core import devices, formats
+from icl_dro.core import formats
 from icl_dro.core.console import say
-from icl_dro.core.errors import UsageError
+from icl_dro.core.errors import DivergedError, UsageError
 from icl_dro.runs import build, stock
 from icl_dro.runs.identity import contrast, identity, with_suffix
+from icl_dro.runs.run import Run, train_in_workdirs
 from icl_dro.runs.settings import Settings
 from icl_dro.runs.store import exports, workdir
 from icl_dro.runs.store.loading import parent_name, read_parent
 from icl_dro.runs.store.migrations import stored_settings
 from icl_dro.runs.store.snapshot import Snapshot
-from icl_dro.runs.training import Run
 
 
 def find_export(settings: Settings) -> Path | None:
@@ -60,17 +60,37 @@ def teraflops(settings: Settings, runs: Path) -> float:
     return before + build.trainer(settings).flops_per_step * settings.train.steps / 1e12
 
 
-def obtain(settings: Settings, runs: Path, planned: Collection[Settings] = ()) -> Snapshot:
+def obtain(settings: Settings, runs: Path) -> Snapshot:
     """The finished model. Whatever it starts from is trained first, if need be."""
-    run, folder = Run.of(settings), find_export(settings)
-    if folder and not contrast(exports.describe(folder), run.asked):
-        return exports.read(folder, run.asked.own)
-    missing = parent_to_train(settings, planned)
-    parent = obtain(missing, runs, planned) if missing else None
-    with run.opened(find_workdir(settings, runs)) as journal:
-        if (journal.latest or 0) < settings.train.steps:
-            say(f"Training {journal.workdir}")
-        trained = run.train(journal, parent=parent)
-        if devices.is_main():
-            exports.write(journal.workdir / workdir.EXPORT, trained)
-    return trained
+    return obtain_each([settings], runs)[0]
+
+
+def obtain_each(
+    wanted: Sequence[Settings], runs: Path, planned: Collection[Settings] = ()
+) -> list[Snapshot]:
+    """`obtain` for several, of which those that are alike train in one program."""
+    distinct = {_key(settings): settings for settings in reversed(wanted)}
+    models, missing = {}, []
+    for run in Run.of_each(list(distinct.values())[::-1]):
+        folder = find_export(settings := run.asked.settings)
+        if folder and not contrast(exports.describe(folder), run.asked):
+            models[_key(settings)] = exports.read(folder, run.asked.own)
+        else:
+            missing.append(run)
+    known = (*planned, *wanted)
+    needs = {run: p for run in missing if (p := parent_to_train(run.asked.settings, known))}
+    found = obtain_each(list(needs.values()), runs, known) if needs else []
+    workdirs = {run: find_workdir(run.asked.settings, runs) for run in missing}
+    for run, folder in workdirs.items():
+        if workdir.latest_step(folder) < run.trainer.recipe.steps:
+            say(f"Training {folder}")
+    members = train_in_workdirs(workdirs, parents=dict(zip(needs, found, strict=True)))
+    for run, member in members.items():
+        if member.failure:
+            raise DivergedError(f"{workdirs[run]}: {member.failure}")
+        models[_key(run.asked.settings)] = run.reached(member)
+    return [models[_key(settings)] for settings in wanted]
+
+
+def _key(settings: Settings) -> tuple:
+    return tuple(identity(settings).items())

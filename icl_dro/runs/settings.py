@@ -10,8 +10,9 @@ from icl_dro.configs import base
 from icl_dro.core.errors import UsageError
 from icl_dro.core.rules import SEED, one_of, require, whole
 from icl_dro.evaluation.protocol import Protocol
+from icl_dro.runs.names import METRICS
 from icl_dro.training.curriculum import Curriculum
-from icl_dro.training.recipe import Recipe
+from icl_dro.training.recipe import OWN_OPTIMIZER, Recipe
 
 
 @dataclasses.dataclass(frozen=True)
@@ -116,6 +117,19 @@ class Settings:
     def updated(self, changes: Mapping[str, Any]) -> "Settings":
         """A copy with other values for some nested or dotted names."""
         return Settings.from_dict(self.fields() | dotted(changes))
+
+    @property
+    def own_data(self) -> dict[str, str]:
+        """The fields of the problem that name a user's code, as module:attribute."""
+        fields = dotted({"task": vars(self.task), "perturbation": vars(self.perturbation)})
+        return {n: v for n, v in fields.items() if ":" in str(v) and v not in METRICS.values()}
+
+    @property
+    def has_own_code(self) -> bool:
+        """If so, equal fields do not show that two runs are the same."""
+        return (
+            bool(self.own_data) or ":" in self.model.name or self.train.optimizer == OWN_OPTIMIZER
+        )
 
     @property
     def kind(self) -> str:

@@ -19,6 +19,7 @@ from icl_dro.figures import table
 from icl_dro.figures.layout import laid_out
 from icl_dro.runs import build, library, stock
 from icl_dro.runs.settings import Settings
+from icl_dro.runs.store import exports
 from icl_dro.runs.store import workdir as layout
 from icl_dro.runs.store.snapshot import Snapshot
 from icl_dro.studies import module_of
@@ -34,18 +35,30 @@ ACCELERATOR_FLOPS, ACCELERATOR_STEP_OVERHEAD = 50e12, 0.002
 COMPILE_SECONDS = 20
 
 
-def run(config: ConfigDict, runs: Path) -> None:
-    """Models are trained under `runs`, unless it or `results/models` holds them already."""
+def run(
+    config: ConfigDict, runs: Path, export: Path | None = None, half_precision: bool = False
+) -> None:
+    """Models are trained under `runs`, unless it or `results/models` holds them already.
+
+    Those that `results/models` lacks go to folders inside `export`, and are rounded before they are
+    measured if `half_precision` is set.
+    """
     study, name = Study.of(config), config.study.name
     plan, started, origin = planned(study), time.monotonic(), provenance()
-    devices.share(study.base.train.batch_size)
+    devices.Placement.here().share(study.base.train.batch_size)
     formats.check_writable(RESULTS / name)
     if (path := RESULTS / name / f"{study.label}.json").exists():
         formats.read("results", path)  # A file of the user's own is not replaced.
     scratch = runs / "studies" / name / study.label
     with layout.claimed(scratch, layout.without_data(study.base), purpose=f"the {name} study"):
         _announce(f"The {name} study ({study.label})", plan.values(), runs)
-        models = {model: library.obtain(run, runs, plan.values()) for model, run in plan.items()}
+        models = dict(zip(plan, library.obtain_each([*plan.values()], runs), strict=True))
+        for model in [model for model in plan if not library.find_export(plan[model])]:
+            if half_precision:
+                models[model] = exports.in_half_precision(models[model])
+            if export and devices.is_main():
+                exports.check_destination(export / plan[model].name, models[model])
+                exports.write(export / plan[model].name, models[model])
         say("Measuring.")
         bench = Bench(study, models, scratch / "parts" / _inputs_hash(config, models), runs)
         first = next(iter(models.values()))

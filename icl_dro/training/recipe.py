@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from typing import ClassVar
 
 from icl_dro.core.errors import UsageError
 from icl_dro.core.rules import BELOW_ONE, NOT_NEGATIVE, POSITIVE, UP_TO_ONE, one_of, require, whole
@@ -32,6 +33,8 @@ class Recipe:
     steps_per_call: int
     checkpoint_every: int
     clip_each: float
+    numbers: ClassVar = ("learning_rate", "momentum", "weight_decay", "length_power", "balance")
+    """The fields in which the runs of one program may differ."""
 
     def __post_init__(self) -> None:
         rules = {

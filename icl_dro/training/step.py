@@ -1,21 +1,22 @@
-"""Sampling, perturbation, model and update as one compiled program, many steps a call.
+"""One step of one run: its episodes, its gradient and its update.
 
 An example is a function of (seed, step, its index in the whole batch) and nothing else. So a
 resumed run, and a run on any number of devices, sees the same data.
 """
 
+import copy
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, ArrayLike, Float, Key
+from jaxtyping import Array, Key
 
-from icl_dro.core import devices
+from icl_dro.core.devices import Placement
 from icl_dro.core.episode import Episode
 from icl_dro.core.errors import UsageError
 from icl_dro.core.keys import Stream
@@ -27,33 +28,12 @@ from icl_dro.training.losses import episode_loss
 from icl_dro.training.recipe import OWN_OPTIMIZER, Recipe
 
 MOST_NUMBERS_IN_AN_ARRAY = 2**33
-FLOPS_PER_CPU_CALL = 3e10
 FLOPS_PER_CPU_PASS = 4e10
-FEWEST_STEPS_PER_CALL, MOST_STEPS_PER_CALL = 3, 100
-METRICS = "loss mean_error gradient_norm replaced_share moved_distance"
 
 
 class State(NamedTuple):
     params: Params
     optimizer: Any
-
-
-class Call(NamedTuple):
-    """Asks for the steps from `start` up to `stop`, within one block of `steps_per_call`."""
-
-    seed: ArrayLike
-    start: ArrayLike
-    stop: ArrayLike
-    interrupt: ArrayLike = 0
-    """Comes back as its largest value over all processes, so that they stop together."""
-
-
-class Summary(NamedTuple):
-    """Means over the steps of a call."""
-
-    metrics: dict[str, Float[Array, ""]]
-    finite: Array
-    interrupt: Array
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,6 +45,7 @@ class Trainer:
     curriculum: Curriculum
     dtype: str = "auto"
     own_optimizer: optax.GradientTransformation | None = None
+    placement: Placement = dataclasses.field(default_factory=Placement.here)
 
     def __post_init__(self) -> None:
         recipe, model = self.recipe, self.model
@@ -90,15 +71,41 @@ class Trainer:
     def optimizer(self) -> optax.GradientTransformation:
         return self.own_optimizer or optimizer.chain(self.recipe)
 
-    def initial_state(self, seed: int, params: Params | None = None) -> State:
+    @property
+    def numbers(self) -> dict[str, float]:
+        """The values in which other runs of the same program may differ, by their config names."""
+        parts = {"train": self.recipe, "perturbation": self.problem.perturbation}
+        return {
+            f"{group}.{name}": getattr(part, name)
+            for group, part in parts.items()
+            for name in vars(type(part)).get("numbers", ())
+        }
+
+    def with_numbers(self, values: Mapping[str, Array]) -> "Trainer":
+        """With traced values, which stand for those of runs that have each been checked."""
+
+        def changed(group: str, part: Any) -> Any:
+            own = {n.partition(".")[2]: v for n, v in values.items() if n.startswith(group)}
+            if own:
+                vars(part := copy.copy(part)).update(own)
+            return part
+
+        problem = copy.copy(self.problem)
+        problem.perturbation = changed("perturbation", problem.perturbation)
+        return dataclasses.replace(self, problem=problem, recipe=changed("train", self.recipe))
+
+    def first_state(self, seed: Any, params: Params | None = None) -> State:
         """New weights, or the given ones, with a fresh optimiser."""
+        params = self.model.init(Stream.WEIGHTS.key(seed)) if params is None else params
+        return State(params, self.optimizer.init(params))
 
-        @jax.jit
-        def make(seed: Array, params: Params | None) -> State:
-            params = self.model.init(Stream.WEIGHTS.key(seed)) if params is None else params
-            return State(params, self.optimizer.init(params))
+    def initial_state(self, seed: int, params: Params | None = None) -> State:
+        """`first_state`, on the host."""
+        return jax.device_get(self._compiled_first_state(np.uint32(seed), params))
 
-        return jax.device_get(make(np.uint32(seed), params))
+    @functools.cached_property
+    def _compiled_first_state(self) -> Callable[..., State]:
+        return jax.jit(lambda seed, params: self.first_state(seed, params))
 
     @functools.cached_property
     def flops_per_step(self) -> float:
@@ -106,11 +113,16 @@ class Trainer:
         return 3 * self.recipe.batch_size * self.model.forward_flops()
 
     @property
-    def steps_per_call(self) -> int:
-        """Enough to hide the cost of a call, and on a CPU few enough to answer Ctrl-C quickly."""
-        affordable = FLOPS_PER_CPU_CALL / self.flops_per_step if devices.on_cpu() else np.inf
-        usual = int(np.clip(affordable, FEWEST_STEPS_PER_CALL, MOST_STEPS_PER_CALL))
-        return self.recipe.steps_per_call or usual
+    def problems(self) -> list[Problem]:
+        """The problem at each of the sizes that the steps take in turn."""
+        sizes = self.recipe.shapes() or [(self.problem.rows, self.problem.dim)]
+        distinct = {size: self.problem.resized(*size) for size in sizes}
+        return [distinct[size] for size in sizes]
+
+    @property
+    def half(self) -> bool:
+        """Whether the model's products are in bfloat16."""
+        return self.dtype == "bfloat16" or (self.dtype == "auto" and self.placement.accelerators)
 
     def drawn(self, problem: Problem) -> Problem:
         """What training draws its episodes from."""
@@ -128,55 +140,16 @@ class Trainer:
 
         return jax.vmap(jax.vmap(sample, (None, None, 0)), (None, 0, None))
 
-    def program(self) -> Callable[[State, Call], tuple[State, Summary]]:
-        """The pmapped program. It takes over the memory of the state that it is given."""
-        recipe, block = self.recipe, self.steps_per_call
-        shapes = recipe.shapes() or [(self.problem.rows, self.problem.dim)]
-        distinct = list(dict.fromkeys(shapes))
-        problems = [self.problem.resized(*shape) for shape in distinct]
+    def updated(self, state: State, grads: Params) -> State:
+        with self._precision():
+            updates, moments = self.optimizer.update(grads, state.optimizer, state.params)
+        return State(optax.apply_updates(state.params, updates), moments)
 
-        def many_steps(state: State, call: Call) -> tuple[State, Summary]:
-            seed, start, stop, interrupt = map(jnp.asarray, call)
-            examples = devices.own_examples(recipe.batch_size)
-            # An accelerator samples the whole block ahead, to spread the latency of the
-            # assignment's loops. Blocks lie on a fixed grid, so an interrupted run repeats the same
-            # arithmetic. A CPU has no latency to hide, and is faster with data in its caches.
-            ahead = None
-            if len(problems) == 1 and not devices.on_cpu():
-                steps = start // block * block + jnp.arange(block)
-                ahead = self.sampler(problems[0])(seed, steps, examples)
-
-            def at_size(problem: Problem, params: Params, step: Array) -> Any:
-                drawn = ahead or self.sampler(problem)(seed, step[None], examples)
-                episodes = jax.tree.map(lambda a: a[step % block if ahead else 0], drawn)
-                keys = jax.vmap(lambda e: Stream.DROPOUT.key(seed, step, e))(examples)
-                return self._gradient(problem, params, episodes, keys)
-
-            def run(step: Array, carry: tuple[State, dict]) -> tuple[State, dict]:
-                (params, moments), sums = carry
-                turn = jnp.array([distinct.index(shape) for shape in shapes])[step % len(shapes)]
-                branches = [functools.partial(at_size, problem) for problem in problems]
-                grads, metrics = jax.lax.switch(turn, branches, params, step)
-                grads = devices.mean(grads)
-                metrics["gradient_norm"] = optax.tree.norm(grads)
-                updates, moments = self.optimizer.update(grads, moments, params)
-                state = State(optax.apply_updates(params, updates), moments)
-                return state, optax.tree.add(sums, metrics)
-
-            zeros = {name: jnp.zeros(()) for name in METRICS.split()}
-            state, sums = jax.lax.fori_loop(start, stop, run, (state, zeros))
-            sums, interrupts = devices.gather((sums, interrupt))
-            metrics = {name: total.mean() / (stop - start) for name, total in sums.items()}
-            finite = jnp.isfinite(optax.tree.sum(metrics) + optax.tree.norm(state.params))
-            return state, Summary(metrics, finite, interrupts.max())
-
-        return devices.replicated(many_steps)
-
-    def _gradient(
+    def gradient(
         self, problem: Problem, params: Params, episodes: Episode, keys: Key[Array, " share"]
     ) -> tuple[Params, dict]:
-        half = self.dtype == "bfloat16" or (self.dtype == "auto" and not devices.on_cpu())
-        model = dataclasses.replace(self.model, bfloat16=half)
+        """The mean gradient on some episodes, and what to log."""
+        model = dataclasses.replace(self.model, bfloat16=self.half)
         loss = functools.partial(episode_loss, problem, model, self.recipe)
 
         def batch_loss(params: Params, episodes: Episode, keys: Array) -> Any:
@@ -192,16 +165,20 @@ class Trainer:
             return jax.tree.map(lambda a: a.mean(0), jax.vmap(clipped)(episodes, keys))
 
         # A CPU takes a large model's batch in parts, whose activations stay nearer to its caches.
-        by_flops = self.flops_per_step / jax.device_count() / FLOPS_PER_CPU_PASS
-        needed = devices.on_cpu() * max(by_flops, len(keys) / model.examples_per_cpu_pass)
+        by_flops = self.flops_per_step / self.recipe.batch_size / FLOPS_PER_CPU_PASS
+        each = 0 if self.placement.accelerators else max(by_flops, 1 / model.examples_per_cpu_pass)
+        needed = each * len(keys)
         parts = next(
             (n for n in range(1, len(keys)) if n >= needed and len(keys) % n == 0), len(keys)
         )
         whole = functools.partial(jax.grad(batch_loss, has_aux=True), params)
-        # A GPU's default for float32 products is TF32.
-        with jax.default_matmul_precision(None if half else "highest"):
+        with self._precision():
             gradient = each_clipped if self.recipe.clip_each else whole
             return _mean_over_parts(gradient, parts, episodes, keys)
+
+    def _precision(self) -> Any:
+        """A GPU's default for float32 products is TF32."""
+        return jax.default_matmul_precision(None if self.half else "highest")
 
 
 def _mean_over_parts(function: Callable[..., Any], parts: int, *batch: Any) -> Any:

@@ -8,6 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from icl_dro.core import transport
+from icl_dro.core.augmenting import cheapest_columns
 from icl_dro.perturbations.wasserstein import SOLVERS, Wasserstein
 
 assignment = jax.jit(transport.assignment)
@@ -63,3 +64,24 @@ def test_a_failed_linear_program_is_an_error(monkeypatch):
     )
     with pytest.raises(RuntimeError, match="between 16 and 7 points failed"):
         transport.exact_distance(cdist(SOURCE, TARGET[:7]))
+
+
+@pytest.mark.parametrize("size", [1, 2, 7, 48])
+def test_the_accelerators_assignment_costs_what_scipys_does(size):
+    rng = np.random.default_rng(size)
+    costs = np.concatenate(
+        [rng.normal(size=(20, size, size)), rng.integers(3, size=(20, size, size))]
+    )
+    for cost, found in zip(costs, jax.vmap(cheapest_columns)(costs.astype("f4")), strict=True):
+        assert sorted(found.tolist()) == list(range(size))
+        best = cost[linear_sum_assignment(cost)].sum()
+        assert cost[np.arange(size), found].sum() == pytest.approx(best, abs=1e-4)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_the_accelerators_assignment_ends_on_costs_that_are_not_finite(value):
+    costs = np.where(
+        np.random.default_rng(0).random((8, 7, 7)) < np.linspace(0.1, 1, 8)[:, None, None], value, 1
+    )
+    found = jax.vmap(cheapest_columns)(costs.astype("f4"))
+    np.testing.assert_array_equal(np.sort(found), np.tile(np.arange(7), (8, 1)))

@@ -29,7 +29,7 @@ TRIAL = {
 }
 
 
-def untrained(settings, runs, planned):
+def untrained(settings):
     """`test_studies.py` covers a study's training, which would take most of the time here."""
     model, rng = build.trainer(settings).model, np.random.default_rng(settings.seed)
     params = {n: 0.2 * rng.normal(size=shape).astype("f4") for n, shape in model.shapes().items()}
@@ -82,7 +82,7 @@ def folder(tmp_path_factory):
 
 def run(choice, folder, monkeypatch, **changes):
     monkeypatch.chdir(folder)
-    monkeypatch.setattr(library, "obtain", untrained)
+    monkeypatch.setattr(library, "obtain_each", lambda wanted, _: [*map(untrained, wanted)])
     config = stock.config(f"studies/{choice}")
     name = config.study.name
     config.update_from_flattened_dict(TRIAL | changes)

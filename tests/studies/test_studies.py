@@ -106,7 +106,7 @@ def test_a_missing_parent_is_trained_by_a_study_and_named_to_a_lone_run(
     assert identity(parent) == identity(stock.settings("tv:large").updated({"task.name": "rbf"}))
 
     parent = tiny.updated({"name": "rbf_tv_large"})
-    trained = library.obtain(child, tmp_path, planned=[parent])
+    trained = library.obtain_each([child], tmp_path, planned=[parent])[0]
     assert trained.progress.started_from == read_snapshot(tmp_path / "rbf_tv_large").digest
 
 

@@ -10,15 +10,17 @@ from icl_dro.core.episode import Episode
 from icl_dro.models import Plain
 from icl_dro.runs import build, stock
 from icl_dro.training import optimizer
-from icl_dro.training.step import Call
+from icl_dro.training.program import Program
 
 
 def papers_recipe(**changes):
     return dataclasses.replace(stock.settings("tv:paper").train, **changes)
 
 
-def call(start, stop):
-    return Call(np.uint32(0), np.int32(start), np.int32(stop), np.int32(0))
+def loaded(settings):
+    program = Program([trainer := build.trainer(settings)], [0])
+    program.load([trainer.initial_state(0)])
+    return program
 
 
 @pytest.mark.slow
@@ -29,9 +31,10 @@ def test_the_paper_preset_has_its_size_and_takes_a_step():
     )
 
     settings = settings.updated({"train.batch_size": jax.device_count(), "train.steps_per_call": 1})
-    before = build.trainer(settings).initial_state(0)
-    after, report = build.trainer(settings).program()(before, call(0, 1))
-    assert report.finite
+    program = loaded(settings)
+    (before,) = program.states()
+    assert program.advance(0, 1).finite
+    (after,) = program.states()
     # Adam's first step moves every weight that has a gradient by the rate.
     name = "blocks/feed_forward/up/kernel"
     moved = np.median(abs(np.asarray(after.params[name]) - before.params[name]))
@@ -39,13 +42,12 @@ def test_the_paper_preset_has_its_size_and_takes_a_step():
 
 
 def test_training_learns_however_the_steps_fall_into_calls(tiny):
-    trainer = build.trainer(tiny)
-    step = trainer.program()
-    whole, parts, losses = trainer.initial_state(0), trainer.initial_state(0), []
+    whole, parts, losses = loaded(tiny), loaded(tiny), []
     for start in range(0, 600, 10):
-        whole, report = step(whole, call(start, start + 10))
-        parts, _ = step(step(parts, call(start, start + 3))[0], call(start + 3, start + 10))
-        losses.append(report.metrics["loss"])
+        losses.append(whole.advance(start, start + 10).metrics["loss"])
+        parts.advance(start, start + 3)
+        parts.advance(start + 3, start + 10)
+    (whole,), (parts,) = whole.states(), parts.states()
     assert np.mean(losses[-10:]) < 0.6 * 5 / 3  # 5/3 is the error of predicting zero.
     exact = jax.default_backend() == "cpu"
     for name, value in whole.params.items():
@@ -90,9 +92,13 @@ def test_float32_training_asks_for_full_precision(tiny):
         trainer.problem.sample(jax.random.key(0), 2),
         jax.random.split(jax.random.key(0)),
     )
-    gradient = jax.jit(lambda params: trainer._gradient(trainer.problem, params, episodes, keys))
+
+    def step(state):
+        grads, _ = trainer.gradient(trainer.problem, state.params, episodes, keys)
+        return trainer.updated(state, grads)
+
     with jax.default_matmul_precision(None):
-        lines = gradient.lower(trainer.initial_state(0).params).as_text().splitlines()
+        lines = jax.jit(step).lower(trainer.initial_state(0)).as_text().splitlines()
     assert {"HIGHEST" in line for line in lines if "dot_general" in line} == {True}
 
 
@@ -102,7 +108,7 @@ def test_each_examples_gradient_can_be_clipped_before_the_mean(tiny):
 
     def gradient_at(limit):
         trainer = build.trainer(tiny.updated({"train.clip_each": limit}))
-        return jax.jit(lambda batch: ravel_pytree(trainer._gradient(problem, params, *batch)[0])[0])
+        return jax.jit(lambda batch: ravel_pytree(trainer.gradient(problem, params, *batch)[0])[0])
 
     plain = gradient_at(0.0)
     each = np.stack([plain(jax.tree.map(lambda a, i=i: a[i : i + 1], batch)) for i in range(4)])

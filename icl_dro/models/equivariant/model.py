@@ -9,12 +9,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from icl_dro.core import devices
 from icl_dro.core.episode import Episode, drawn_length
 from icl_dro.core.errors import UsageError
 from icl_dro.core.predictor import clear_masked
 from icl_dro.core.rules import require, whole
-from icl_dro.models.architecture import Architecture, Errors, Params, apply, flat
+from icl_dro.models.architecture import Architecture, Errors, Params, apply, flat, for_each_prompt
 from icl_dro.models.balance import balanced
 from icl_dro.models.equivariant.embedding import Embedding
 from icl_dro.models.equivariant.layers import SCALARS_PER_HEAD, Block, Mix, soft_norm
@@ -82,10 +81,9 @@ class Equivariant(Architecture):
         self, params: Params, x: Array, y: Array, mask: Array, training: bool
     ) -> tuple[Float[Array, " t"], dict[str, Array]]:
         """A prediction at every row of x, whose first rows are the context's."""
-        if devices.on_cpu():
-            # Under `vmap` this gives each prompt a copy of the weights. With shared ones, XLA moves
-            # the batch axis around every product, which takes longer than the products do.
-            params = jax.tree.map(lambda w: jnp.where((x > 0).any(), w, w), params)
+        # With shared weights, XLA moves the batch axis around every product, which takes longer
+        # than the products do.
+        params = for_each_prompt(params, x)
         return apply(Network(self, unroll=training), params, x, y, mask)
 
     def outputs(

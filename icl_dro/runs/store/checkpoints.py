@@ -30,7 +30,9 @@ class Checkpoints:
     def __init__(self, workdir: Path) -> None:
         self._directory = (workdir / CHECKPOINTS).resolve()
         options = ocp.CheckpointManagerOptions(
-            max_to_keep=KEPT, enable_async_checkpointing=False, cleanup_tmp_directories=True
+            preservation_policy=ocp.checkpoint_managers.LatestN(KEPT),
+            enable_async_checkpointing=False,
+            cleanup_tmp_directories=True,
         )
         self._manager = ocp.CheckpointManager(self._directory, options=options)
 

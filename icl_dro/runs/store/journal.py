@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 from matplotlib.image import imread
 from tensorboardX import SummaryWriter
@@ -19,7 +18,6 @@ from icl_dro.core.keys import Stream
 from icl_dro.evaluation.report import evaluate
 from icl_dro.evaluation.scoring import Method, Scorer
 from icl_dro.models.architecture import Params
-from icl_dro.problem import Problem
 from icl_dro.runs.store import workdir as layout
 from icl_dro.runs.store.checkpoints import Checkpoints
 from icl_dro.runs.store.snapshot import Snapshot
@@ -33,10 +31,10 @@ class FileJournal(Journal):
     """Every process calls every method, and only one writes logs."""
 
     def __init__(
-        self, workdir: Path, run: Snapshot, problem: Problem, baselines: Mapping[str, Baseline]
+        self, workdir: Path, run: Snapshot, scorer: Scorer, baselines: Mapping[str, Baseline]
     ) -> None:
         self.workdir, self.run, self.baselines = workdir, run, baselines
-        self.checkpoints, self.scorer = Checkpoints(workdir), Scorer(problem)
+        self.checkpoints, self.scorer = Checkpoints(workdir), scorer
         self.latest, self.monitor_every = self.checkpoints.latest, run.settings.eval.every
         full = run.settings.eval.protocol
         lengths = 1 if full.lengths == 1 else MONITORED_LENGTHS
@@ -81,9 +79,7 @@ class FileJournal(Journal):
         return dataclasses.replace(progress, history=(*progress.history, point))
 
     def save(self, state: State, progress: Progress) -> None:
-        saved = dataclasses.replace(
-            self.run, progress=progress, params=jax.device_get(state.params)
-        )
+        saved = dataclasses.replace(self.run, progress=progress, params=state.params)
         self.checkpoints.save(state, saved)
         self.latest = progress.step
 

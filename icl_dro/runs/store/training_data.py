@@ -19,7 +19,6 @@ from icl_dro.runs import build, names
 from icl_dro.runs.settings import Settings
 from icl_dro.tasks import TaskClass
 from icl_dro.training.losses import episode_loss
-from icl_dro.training.recipe import OWN_OPTIMIZER
 from icl_dro.training.step import Trainer
 
 EPISODES, SIZED_EPISODES = 256, 2048
@@ -40,25 +39,15 @@ class TrainingData:
     """For a run with a user's code: the versions of the libraries, and a hash of its program."""
 
     @classmethod
-    def of(cls, trainer: Trainer, settings: Settings) -> "TrainingData":
-        task, drawn = trainer.problem.task, trainer.drawn(trainer.problem)
-
-        def summary(index: Any) -> Any:
-            episode = drawn.episode(Stream.TRAINING.key(0, index))
-            loss = drawn.loss(task.blank(episode.target), episode.target)
-            parts = (episode.x, episode.y, episode.target, loss)
-            cells = [jnp.arcsinh(jnp.nan_to_num(a) + 1).ravel() for a in parts]
-            ordered = sum((a * jnp.cos(jnp.arange(len(a)))).mean() for a in cells)
-            return sum(map(jnp.mean, cells)) + episode.replaced.mean(), ordered
-
-        values = jax.jit(lambda: in_parts(summary, jnp.arange(EPISODES), 16))()
-        named = (*vars(settings.task).values(), settings.perturbation.name, settings.model.name)
-        own_code = ":" in "".join(map(str, named)) or settings.train.optimizer == OWN_OPTIMIZER
+    def of(
+        cls, trainer: Trainer, settings: Settings, twin: "TrainingData | None" = None
+    ) -> "TrainingData":
+        """A `twin` is known to have the same episodes."""
         return cls(
-            task.labelled,
-            task.kernel,
-            fingerprint=np.array(values, float).ravel().round(5).tolist(),
-            program=_program(trainer) if own_code else cls.program,
+            trainer.problem.task.labelled,
+            trainer.problem.task.kernel,
+            fingerprint=twin.fingerprint if twin else _fingerprint(trainer),
+            program=_program(trainer) if settings.has_own_code else cls.program,
         )
 
     @classmethod
@@ -94,6 +83,21 @@ class TrainingData:
         tipped = {index % EPISODES for index, (a, b) in pairs if abs(a - b) > TOLERANCE}
         (versions, program), (others, other_program) = self.program, other.program
         return len(tipped) > MOST_TIPPED or (versions == others and program != other_program)
+
+
+def _fingerprint(trainer: Trainer) -> list[float]:
+    task, drawn = trainer.problem.task, trainer.drawn(trainer.problem)
+
+    def summary(index: Any) -> Any:
+        episode = drawn.episode(Stream.TRAINING.key(0, index))
+        loss = drawn.loss(task.blank(episode.target), episode.target)
+        parts = (episode.x, episode.y, episode.target, loss)
+        cells = [jnp.arcsinh(jnp.nan_to_num(a) + 1).ravel() for a in parts]
+        ordered = sum((a * jnp.cos(jnp.arange(len(a)))).mean() for a in cells)
+        return sum(map(jnp.mean, cells)) + episode.replaced.mean(), ordered
+
+    values = jax.jit(lambda: in_parts(summary, jnp.arange(EPISODES), 16))()
+    return np.array(values, float).ravel().round(5).tolist()
 
 
 @functools.cache

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 from xml.etree import ElementTree
 
-import openpyxl
+from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import coordinate_to_tuple, range_boundaries
 
 from icl_dro.core.errors import UsageError
@@ -33,7 +33,10 @@ class Book:
             most = MOST_BYTES if "worksheets/" in part.filename else MOST_BYTES_OF_TEXTS
             check_most(self.name, part.file_size, most, f"bytes in {part.filename}")
         self._filled_rows = {part.filename: self._scanned(part) for part in parts}
-        self.sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+        reader = ExcelReader(file, read_only=True, data_only=True)
+        reader.read()
+        self.sheets = reader.wb.worksheets
+        self._paths = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
 
     def _scanned(self, part: zipfile.ZipInfo) -> int:
         """The number of its rows that end in a filled cell."""
@@ -54,7 +57,7 @@ class Book:
 
     def shown_rows(self, sheet: Any) -> Iterator[tuple[int, list[Any]]]:
         """A merged cell holds for all its rows."""
-        filled = self._filled_rows.get(sheet._worksheet_path, 0)
+        filled = self._filled_rows.get(self._paths[sheet.title], 0)
         check_most(self.name, filled - HEADER_WITHIN, MOST_ROWS, "rows")
         merges, unsaved, (height, width) = self._layout(sheet)
         spans: list[tuple[int, int, int, Any]] = []
@@ -79,7 +82,7 @@ class Book:
         books = [self.archive.read(name) for name in self._filled_rows if name.endswith("book.xml")]
         stand_ins = ("", "0") if b'fullCalcOnLoad="1"' in b"".join(books) else ("",)
         line, column, height, width = 1, 0, 0, 1
-        with self.archive.open(sheet._worksheet_path) as source:
+        with self.archive.open(self._paths[sheet.title]) as source:
             for _, node in ElementTree.iterparse(source):
                 if node.tag.endswith("}mergeCell"):
                     bounds = range_boundaries(node.attrib["ref"])
