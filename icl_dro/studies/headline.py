@@ -7,7 +7,7 @@ from icl_dro.runs import build
 from icl_dro.studies.bench import Bench
 from icl_dro.studies.study import Plan, Study, with_seeds
 
-PAGE = {"columns": 2, "panel": axes(WITH_STANDING, "", AT_THE_END, "y")}
+PAGE = {"title": "{task}", "columns": 2, "panel": axes(WITH_STANDING, "", AT_THE_END, "y")}
 
 
 def plan(study: Study) -> Plan:
