@@ -29,6 +29,9 @@ PARTS = (
     "scaling",
     "regressor",
     "units",
+    "sweep",
+    "many_runs",
+    "h100",
 )
 PEER_PACKAGES = {
     "quality": ("torch", "transformers"),
@@ -37,6 +40,9 @@ PEER_PACKAGES = {
     "programs": ("cvxpy",),
 }
 BATCH_SIZE = 32
+FOLDER = Path("results/benchmarks")
+OWN_FILES = ("h100",)
+"""The parts that are not times of this machine."""
 
 
 def measure(part: str, with_peer: bool, command: str) -> dict[str, Any]:
@@ -51,7 +57,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", default=",".join(PARTS), help="default: %(default)s")
     parser.add_argument("--without_peer", action="store_true", help="time this project alone")
-    parser.add_argument("--out", type=Path, default=Path("results/benchmarks/cpu.json"))
+    parser.add_argument("--out", type=Path, help=f"default: cpu.json, or a part's own, in {FOLDER}")
     arguments = parser.parse_args()
     parts, with_peer = arguments.only.split(","), not arguments.without_peer
     for part in parts:
@@ -70,10 +76,9 @@ def main() -> None:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             figures = pool.submit(job, part, with_peer, command).result()
         print(part, json.dumps(figures, indent=1), flush=True)
-        earlier = formats.read("results", arguments.out) if arguments.out.exists() else {}
-        formats.write(
-            "results", arguments.out, {"parts": earlier.get("parts", {}) | {part: figures}}
-        )
+        out = arguments.out or FOLDER / f"{part if part in OWN_FILES else 'cpu'}.json"
+        earlier = formats.read("results", out) if out.exists() else {}
+        formats.write("results", out, {"parts": earlier.get("parts", {}) | {part: figures}})
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ class Module:
     def executed(self, name: str = "", times: int = 1) -> Iterator[tuple[Instruction, int]]:
         """Each instruction, and how often a call runs it.
 
-        A loop whose length depends on the data counts as one turn, and a choice as all its branches.
+        A loop of unknown length counts as one turn, and a choice as all its branches.
         """
         for each in self.computations[name or self.entry]:
             yield each, times

@@ -1,8 +1,8 @@
 """Task plus perturbation: the one source of data, for training and evaluation alike."""
 
 import copy
-import dataclasses
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +11,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from icl_dro.baselines import Baseline
-from icl_dro.core.episode import Episode, Lesson, Stage, Task, joint
+from icl_dro.core.actions import Number
+from icl_dro.core.episode import Episode, Lesson, Origin, Stage, Task, joint
 from icl_dro.core.errors import UsageError
 from icl_dro.core.keys import Stream
 from icl_dro.core.predictor import Loss, as_count
@@ -20,6 +21,7 @@ from icl_dro.perturbations.base import Given, Perturbation
 from icl_dro.tasks import TaskClass
 
 MOST_ROWS = 16_384
+SEEN_BY_A_LOSS = {"x", "label", "task"}
 
 
 class Problem:
@@ -30,7 +32,8 @@ class Problem:
         perturbation: What corrupts an episode. None leaves it clean.
         rows: N, the rows of an episode. The longest context has N - 1.
         loss: (prediction, target) -> one value a query, for training and attacks. By default it is
-            the task class's own.
+            the task class's own. It is also given those of the keywords `x`, `label` and `task`
+            that it names: the queries, their realised clean labels, and the task.
         metric: The same, for evaluation.
         pool: If positive, every task is one of this many, the same under any seed.
     """
@@ -55,6 +58,8 @@ class Problem:
         self.task, self.rows, self.pool, self._loss, self._metric = task, rows, pool, loss, metric
         require(self, "task.", rows=whole(2, MOST_ROWS), pool=whole(0))
         self.perturbation.check(task)
+        if rows > task.most_rows:
+            raise UsageError(f"task.rows is {rows}, but these tasks have only {task.most_rows}")
 
     @property
     def dim(self) -> int:
@@ -67,6 +72,26 @@ class Problem:
     @property
     def metric(self) -> Loss:
         return self._metric or self.task.metric
+
+    @property
+    def needs_queries(self) -> bool:
+        """Whether training must keep queries apart, and cannot also score the context's rows."""
+        task, sees_labels = self.task, "label" in _wanted_by(self.loss)
+        return not task.has_function or (task.labelled and (sees_labels or task.action != Number()))
+
+    def loss_at(self, episode: Episode, rows: Any = slice(None)) -> Loss:
+        """The loss as a function (prediction, target), with these rows of an episode as queries."""
+        return self.bound(self.loss, *_asked(episode, rows))
+
+    def metric_at(self, episode: Episode, rows: Any = slice(None)) -> Loss:
+        """The same for the metric."""
+        return self.bound(self.metric, *_asked(episode, rows))
+
+    def bound(self, score: Callable[..., Array], x: Array, label: Any, origin: Any) -> Loss:
+        """A loss or a metric, with those of its further arguments that it names."""
+        wanted = _wanted_by(score)
+        seen = {"x": x, "label": label, "task": "task" in wanted and self.task_of(origin)}
+        return functools.partial(score, **{name: seen[name] for name in wanted})
 
     @property
     def size_title(self) -> str:
@@ -84,12 +109,20 @@ class Problem:
 
     def resized(self, rows: int, dim: int | None = None) -> "Problem":
         other = copy.copy(self)
-        other.rows, other.task = rows, dataclasses.replace(self.task, dim=dim or self.dim)
+        other.rows, other.task = rows, self.task.resized(dim or self.dim)
+        return other
+
+    def for_stream(self, stream: Stream) -> "Problem":
+        other = copy.copy(self)
+        other.task = self.task.for_stream(stream)
         return other
 
     def for_training(self, spare_rows: int, queries: int) -> "Problem":
         """With further rows to serve as queries. An attacker gets clean episodes."""
-        other = self.resized(self.rows + spare_rows)
+        if (rows := self.rows + spare_rows) > self.task.most_rows:
+            short = f"{rows} rows with its queries, and these tasks have {self.task.most_rows}"
+            raise UsageError(f"training needs {short}; lower task.rows or train.queries")
+        other = self.resized(rows).for_stream(Stream.TRAINING)
         other.perturbation = Perturbation() if self.perturbation.attacks else self.perturbation
         return other
 
@@ -107,7 +140,8 @@ class Problem:
 
         The usual ones include the oracle, if one is known and it is not one of them over again.
         """
-        known, usual = self.all_baselines(), self.task.usual_baselines
+        known = self.all_baselines()
+        usual = [name for name in self.task.usual_baselines if name in known]
         again = any(known.get(name) is self.task.oracle() for name in usual)
         names = names or (*usual, *["oracle"] * (self.perturbation.replaces_rows or not again))
         if unknown := [name for name in names if name not in (*known, "oracle")]:
@@ -125,16 +159,22 @@ class Problem:
         """A smaller pool is the start of a larger one."""
         return self.task.sample(Stream.POOL.key(0, index), stage or self.final_stage())
 
+    def task_of(self, origin: Origin) -> Task:
+        return self._task(jax.random.wrap_key_data(origin.key), origin.stage)
+
+    @jax.default_matmul_precision("highest")
+    def _task(self, key: PRNGKeyArray, stage: Stage) -> Task:
+        if self.pool:
+            return self.pooled_task(jax.random.randint(key, (), 0, self.pool), stage)
+        return self.task.sample(key, stage)
+
     # GPUs would otherwise round the products in f(x) to three decimal digits.
     @jax.default_matmul_precision("highest")
     def episode(self, key: PRNGKeyArray, stage: Stage | None = None) -> Episode:
         stage = stage or self.final_stage()
         sample_task, rows = functools.partial(self.task.sample, stage=stage), stage.rows
         task_key, row_key, perturbation_key = jax.random.split(key, 3)
-        if self.pool:
-            task = self.pooled_task(jax.random.randint(task_key, (), 0, self.pool), stage)
-        else:
-            task = sample_task(task_key)
+        task = self._task(task_key, stage)
         x, y = task.draw(row_key, self.rows)
         untouched = (jnp.zeros_like(rows), jnp.zeros(()), rows, stage.dims)
         clean = Episode(x, y, task.target(x), *untouched, task)
@@ -142,11 +182,30 @@ class Problem:
 
         kept = rows & ~seen.replaced
         squared_move = ((joint(seen.x, seen.y) - joint(x, y)) ** 2).sum(1)
-        x = jnp.where(rows[:, None] & stage.dims[None], seen.x, 0)
         moved = jnp.sqrt(squared_move.sum(where=kept) / jnp.maximum(kept.sum(), 1))
+        clean_x, x = (jnp.where(rows[:, None] & stage.dims[None], a, 0) for a in (x, seen.x))
+        label = jnp.where(squared_move == 0, y, task.label(jax.random.fold_in(row_key, 1), x))
         y = jnp.where(rows, self.task.recorded(seen.y), 0)
-        return Episode(x, y, task.target(x), rows & seen.replaced, moved, rows, stage.dims)
+        index = jnp.asarray(getattr(task, "stored_at", -1))
+        return Episode(
+            *(x, y, task.target(x), rows & seen.replaced, moved, rows, stage.dims),
+            label=label,
+            clean_x=None if self.task.has_function else clean_x,
+            origin=Origin(jax.random.key_data(task_key), stage, index),
+        )
 
-    def risk(self, prediction: Float[Array, " q"], lesson: Lesson) -> Float[Array, ""]:
+    def lesson_loss(self, lesson: Lesson) -> Loss:
+        return self.bound(self.loss, lesson.x_query, lesson.label, lesson.origin)
+
+    def risk(self, prediction: Float[Array, "q ..."], lesson: Lesson) -> Float[Array, ""]:
         """The few-shot risk, Equation 11 of Mroueh (2023), less the noise."""
-        return self.task.risk(self.loss, prediction, lesson.target)
+        prediction = self.task.reached(prediction, lesson.dims)
+        return self.task.risk(self.lesson_loss(lesson), prediction, lesson.target)
+
+
+def _wanted_by(score: Callable[..., Array]) -> set[str]:
+    return SEEN_BY_A_LOSS.intersection(list(inspect.signature(score).parameters)[2:])
+
+
+def _asked(episode: Episode, rows: Any) -> tuple[Any, Any, Any]:
+    return *jax.tree.map(lambda a: a[rows], (episode.x_query, episode.label)), episode.origin

@@ -6,13 +6,15 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 prepare() {
-  local venv=$root/.venv extras=${1:-} python=${PYTHON:-python3} wanted stamp
+  local venv=$root/.venv extras=${1:-} python=${PYTHON:-python3} wanted stamp driver
   if [[ ${INSTALL:-1} == 0 ]]; then
     export PATH=$venv/bin:$PATH
     return
   fi
   if nvidia-smi -L >/dev/null 2>&1; then
-    extras=${extras:+$extras,}cuda
+    # CUDA 13 needs a driver from version 580 on.
+    driver=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader | head -n 1)
+    extras=${extras:+$extras,}cuda$( ((${driver%%.*} >= 580)) || echo 12)
   fi
   if [[ ! -x $venv/bin/pip ]]; then
     if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
 
 Task = Any
 """It has draw(key, rows) -> (x, y), label(key, x) -> y, and target(x), which has no noise."""
@@ -24,6 +24,15 @@ class Stage(NamedTuple):
         return cls(jnp.ones(dim, bool), jnp.ones(rows, bool), alpha)
 
 
+class Origin(NamedTuple):
+    """Arrays from which an episode's task can be made again."""
+
+    key: UInt32[Array, "*batch 2"]
+    stage: Stage
+    stored_at: Int[Array, "*batch"]
+    """Which of a user's stored tasks it is, or -1 for one that was drawn afresh."""
+
+
 class Episode(NamedTuple):
     """Batches of episodes have the same fields, with leading axes."""
 
@@ -39,6 +48,16 @@ class Episode(NamedTuple):
     dims: Bool[Array, "*batch d"]
     task: Task = None
     """The clean task, while the episode is being perturbed."""
+    label: Any = None
+    """The clean task's noisy label at each row. It is y where the row was not perturbed."""
+    clean_x: Any = None
+    """For a task that has labels only at its own rows: those rows. Targets then belong to them."""
+    origin: Origin | None = None
+
+    @property
+    def x_query(self) -> Float[Array, "*batch n d"]:
+        """Each row as a query."""
+        return self.x if self.clean_x is None else self.clean_x
 
 
 class Lesson(NamedTuple):
@@ -55,6 +74,8 @@ class Lesson(NamedTuple):
     dims: Bool[Array, " d"]
     radii: Any = None
     """In training: the epsilon and rho of the context's perturbation."""
+    label: Any = None
+    origin: Origin | None = None
 
 
 def drawn_length(key: PRNGKeyArray, longest: Array, power: float) -> Float[Array, ""]:
@@ -67,7 +88,9 @@ def lesson_of(episode: Episode, queries: int, length: float | Array = jnp.inf) -
     x, y, rows = episode.x, episode.y, episode.rows[queries:]
     mask = rows & (jnp.arange(len(rows)) < length)
     context = (x[queries:], y[queries:], mask, episode.replaced[queries:] & mask, episode.moved)
-    return Lesson(*context, x[:queries], y[:queries], episode.target[:queries], episode.dims)
+    asked = (episode.x_query, y, episode.target, episode.label)
+    *first, label = jax.tree.map(lambda a: a[:queries], asked)
+    return Lesson(*context, *first, episode.dims, label=label, origin=episode.origin)
 
 
 def joint(x: Float[Array, "n d"], y: Float[Array, " n"]) -> Float[Array, "n d+1"]:

@@ -24,12 +24,20 @@ def _inverse_tangent(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Arr
     return result, -result @ tangents[0] @ result
 
 
+@jax.custom_jvp
 def inverse_root(matrix: Square) -> Square:
-    """The inverse of the lower Cholesky factor. It has no reverse-mode derivative."""
+    """The inverse R of the lower Cholesky factor. A solve by way of R loses half as many digits."""
     # On a CPU, a batched LAPACK call waits for other threads, and with a device on every core none
     # is free. One call a matrix is as fast, and cannot deadlock.
     one_by_one = sequential_vmap(_inverse_root)
     return jax.lax.platform_dependent(matrix, cpu=one_by_one, default=_inverse_root)
+
+
+@inverse_root.defjvp
+def _root_tangent(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    root = inverse_root(*primals)
+    lower = jnp.tri(len(root)) - jnp.eye(len(root)) / 2
+    return root, -(lower * (root @ tangents[0] @ root.T)) @ root
 
 
 def _inverse_root(matrix: Square) -> Square:

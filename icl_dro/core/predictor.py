@@ -87,13 +87,17 @@ def as_predictor(function: Predictor) -> Predictor:
     if "mask" in inspect.signature(function).parameters:
         return Partial(function)
 
-    def predict(x: Array, y: Array, x_query: Array, mask: Array | None = None, **kw: Any) -> Array:
+    def predict(*prompt: Array, mask: Array | None = None, **settings: Any) -> Array:
         if mask is None:
-            return function(x, y, x_query, **kw)
-        x, y, count = kept_first(x, y, mask)
-        by_length = [function(x[:k], y[:k], x_query, **kw) for k in range(1, len(y) + 1)]
-        by_length = [shaped("a predictor", answers, x_query.shape[:1]) for answers in by_length]
-        return jnp.stack([jnp.zeros(len(x_query)), *by_length])[count]
+            return function(*prompt, **settings)
+        order = jnp.argsort(~mask, stable=True)
+        context = [jax.vmap(jnp.where, (0, 0, None))(mask, a, 0)[order] for a in prompt[:2]]
+        by_length = [
+            jnp.asarray(function(*(a[:k] for a in context), *prompt[2:], **settings))
+            for k in range(1, len(mask) + 1)
+        ]
+        by_length = [shaped("a predictor", answers, by_length[0].shape) for answers in by_length]
+        return jnp.stack([jnp.zeros(by_length[0].shape), *by_length])[mask.sum()]
 
     return Partial(predict)
 

@@ -27,10 +27,17 @@ class Tally:
         if errors:
             self.add(errors)
 
-    def add(self, errors: Mapping[str, Float[np.ndarray, "... tasks _"]]) -> None:
-        """A further leading axis counts a method's training seeds."""
+    def add(
+        self, errors: Mapping[str, Float[np.ndarray, "... tasks _"]], sources: Any = None
+    ) -> None:
+        """A further leading axis counts a method's training seeds.
+
+        Episodes of one stored task have the same number in `sources`, and are resampled together.
+        """
         tasks = next(iter(errors.values())).shape[-2]
         counts = np.column_stack([np.ones(tasks), self._random.poisson(1, (tasks, RESAMPLES))])
+        for place in () if sources is None else np.flatnonzero(sources >= 0):
+            counts[place, 1:] = np.random.default_rng(sources[place]).poisson(1, RESAMPLES)
         self.tasks += tasks
         self._counts += counts.sum(0)
         for name, values in errors.items():

@@ -9,7 +9,7 @@ from icl_dro.evaluation.scoring import Lengths
 
 COSTLY_LENGTHS = 8
 COSTLY_TUNING_SHARE = 4
-FEW_LENGTHS = 5
+FEW_LENGTHS, LENGTHS_FROM_ZERO = 5, 10
 LONG_CURVE, MANY_SETTINGS = 40, 4
 
 
@@ -32,7 +32,7 @@ class Protocol:
     def measured_on(self, rows: int, costly: bool) -> tuple[int, Lengths]:
         if not costly:
             return self.tasks, spread_lengths(rows, self.lengths)
-        count = min(self.lengths or COSTLY_LENGTHS, COSTLY_LENGTHS)
+        count = self.lengths or COSTLY_LENGTHS
         return min(self.tasks, self.costly_tasks), spread_lengths(rows, count)
 
     def tuned_on(self, rows: int, costly: bool, settings: int) -> tuple[int, Lengths]:
@@ -47,7 +47,11 @@ class Protocol:
 
 
 def spread_lengths(rows: int, count: int) -> Lengths:
-    """`count` context lengths, evenly spread and ending at the longest; or all of them for 0."""
+    """`count` context lengths, evenly spread and ending at the longest; or all of them for 0.
+
+    Ten or more begin at zero.
+    """
     if not 0 < count < rows:
         return np.arange(rows)
-    return np.unique(np.linspace(0, rows - 1, count + 1)[1:].round().astype(int))
+    points = np.linspace(0, rows - 1, count + (count < LENGTHS_FROM_ZERO))[-count:]
+    return np.unique(points.round().astype(int))

@@ -144,15 +144,19 @@ def _measure(
             name: np.stack([scorer.errors(method, batch, lengths) for method in group])
             for name, group in groups.items()
         }
-        whole.add(errors)
+        sources = batch.origin.stored_at if batch.origin else np.full(len(batch.y), -1)
+        whole.add(errors, sources)
         first = first or {name: values[:, :CHECKED_TASKS, -1] for name, values in errors.items()}
         worst = {name: np.maximum(worst[name], errors[name][..., -1].max()) for name in groups}
         replaced = np.asarray(batch.replaced)[:, lengths[-1]]
         for tally, chosen in zip(kinds.values(), (~replaced, replaced), strict=True):
-            tally.add({name: values[:, chosen, -1:] for name, values in errors.items()})
+            tally.add(
+                {name: values[:, chosen, -1:] for name, values in errors.items()}, sources[chosen]
+            )
     for name in groups:
         if not np.isfinite(whole.band(name)["mean"]).all():
-            warnings.warn(f"{name} has an error that is not finite on some tasks", stacklevel=3)
+            fault = "an error that is not finite, or an action that is not allowed,"
+            warnings.warn(f"{name} has {fault} on some tasks", stacklevel=3)
     seen = {kind: tally for kind, tally in kinds.items() if tally.tasks}
     by_kind = {n: {k: t.band(n) | {"tasks": t.tasks} for k, t in seen.items()} for n in groups}
     return whole, {name: by_kind[name] | {"worst": float(worst[name])} for name in groups}, first

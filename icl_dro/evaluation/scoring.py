@@ -40,7 +40,11 @@ class Scorer:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self._sample = devices.over_examples(self._episode)
+        self._sample = functools.cache(
+            lambda stream: devices.over_examples(
+                functools.partial(_episode, problem.for_stream(stream))
+            )
+        )
         self._score = functools.cache(
             lambda *options: devices.over_examples(functools.partial(self.score, *options))
         )
@@ -50,7 +54,7 @@ class Scorer:
         each = TASKS_PER_CPU_DEVICE if devices.on_cpu() else TASKS_PER_ACCELERATOR
         size, base = each * jax.device_count(), np.asarray(jax.random.key_data(stream.key(seed)))
         for start in range(0, tasks, size):
-            yield self._sample(base, np.arange(start, min(start + size, tasks)))
+            yield self._sample(stream)(base, np.arange(start, min(start + size, tasks)))
 
     def episodes(self, seed: int, stream: Stream, tasks: int) -> Episode:
         return jax.tree.map(
@@ -71,28 +75,50 @@ class Scorer:
     # GPUs would otherwise round Gram matrices to three decimal digits.
     @jax.default_matmul_precision("highest")
     def score(self, oracle: bool, pooled: bool, shared: Any, episode: Episode) -> Array:
-        (predictor, lengths), task, metric = shared, self.problem.task, self.problem.metric
+        (predictor, lengths), task = shared, self.problem.task
         x, y, position = episode.x, episode.y, jnp.arange(len(episode.y))
         shown = ~episode.replaced if oracle else jnp.ones_like(episode.replaced)
+        asked = self._fresh_queries(episode) if task.joint_queries else episode
+
+        def scored(predictions: Array, rows: Array) -> Array:
+            target = asked.target[rows]
+            predictions = shaped("a predictor", predictions, task.blank(target).shape)
+            errors = self.problem.metric_at(asked, rows)(predictions, target)
+            errors = shaped("a metric", errors, rows.shape).astype(float)
+            return jnp.where(task.action.allows(predictions), errors, jnp.nan)
 
         def at_length(k: Array) -> Array:
-            rows, mask = position if pooled else k[None], (shown & (position < k))[:-1]
+            rows = position if pooled else k[None]
+            rows, counted = (
+                (jnp.arange(len(asked.y)), None) if task.joint_queries else (rows, rows >= k)
+            )
+            mask = (shown & (position < k))[:-1]
             # A method that ignores its mask must not find the query's own label in a masked row.
-            context, target = clear_masked(x[:-1], y[:-1], mask)[:2], episode.target[rows]
-            predictions = task.answer(predictor, *context, x[rows], mask)
-            errors = metric(shaped("a predictor", predictions, task.blank(target).shape), target)
-            return shaped("a metric", errors, rows.shape).astype(float).mean(where=rows >= k)
+            context = clear_masked(x[:-1], y[:-1], mask)[:2]
+            predictions = task.answer(predictor, *context, asked.x_query[rows], mask)
+            return scored(predictions, rows).mean(where=counted)
 
-        one_pass = getattr(getattr(predictor, "model", None), "causal", False)
-        if one_pass and not (pooled or (oracle and task.labelled)):
-            predictions = predictor.prefixes(x, y if task.labelled else shown)
-            return metric(predictions[lengths], episode.target[lengths])
+        one_pass = hasattr(predictor, "prefixes") and getattr(
+            getattr(predictor, "model", None), "causal", False
+        )
+        own_rows = task.has_function and not task.joint_queries
+        if one_pass and own_rows and not (pooled or (oracle and task.labelled)):
+            return scored(predictor.prefixes(x, y if task.labelled else shown)[lengths], lengths)
         # A network's activations at every length at once would not fit in the caches.
         network = hasattr(predictor, "model")
         return jax.lax.map(at_length, lengths) if network else jax.vmap(at_length)(lengths)
 
-    def _episode(self, base: Any, index: Array) -> Episode:
-        return self.problem.episode(jax.random.fold_in(jax.random.wrap_key_data(base), index))
+    def _fresh_queries(self, episode: Episode) -> Episode:
+        origin: Any = episode.origin
+        task, key = self.problem.task_of(origin), jax.random.wrap_key_data(origin.key)
+        x, y = task.draw(
+            jax.random.fold_in(key, Stream.EVALUATION), self.problem.task.joint_queries
+        )
+        return episode._replace(x=x, y=y, target=task.target(x), label=y)
+
+
+def _episode(problem: Problem, base: Any, index: Array) -> Episode:
+    return problem.episode(jax.random.fold_in(jax.random.wrap_key_data(base), index))
 
 
 def lessons(problem: Problem, seed: int, stream: Stream, tasks: int, queries: int) -> Any:

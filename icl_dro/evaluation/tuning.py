@@ -39,7 +39,7 @@ def best_settings(
     """Each setting's value by context length. Some lengths are interpolated."""
     if not baseline.defaults():
         return {}
-    problem = scorer.problem
+    problem = scorer.problem.for_stream(Stream.TUNING)
     tasks, lengths = protocol.tuned_on(problem.rows, baseline.costly, len(baseline.defaults()))
     batches = functools.cache(lambda: list(scorer.batches(protocol.seed, Stream.TUNING, tasks)))
 
@@ -80,11 +80,12 @@ def _least_squares(
 
     @jax.jit
     @jax.default_matmul_precision("highest")
-    def terms(x: Array, y: Array, mask: Array) -> Array:
-        return in_parts(lambda rows: terms_of(*rows, rows[0], mask=mask), (x, y), 64)
+    def terms(x: Array, y: Array, x_query: Array, mask: Array) -> Array:
+        return in_parts(lambda prompt: terms_of(*prompt, mask=mask), (x, y, x_query), 64)
 
     for k in lengths:
-        by_term = terms(episodes.x, episodes.y, np.arange(episodes.y.shape[1]) < k)[:, k:]
+        mask = np.arange(episodes.y.shape[1]) < k
+        by_term = terms(episodes.x, episodes.y, episodes.x_query, mask)[:, k:]
         design = np.asarray(by_term, float).reshape(-1, baseline.terms)
         fitted.append(np.linalg.lstsq(design, episodes.target[:, k:].ravel(), rcond=1e-6)[0])
     return np.array(fitted)

@@ -83,7 +83,7 @@ class Attacker:
     def _one(self, effort: Effort, shared: tuple, example: tuple) -> tuple[Attack, Array]:
         (predictor, radii), (index, lesson, carried) = shared, example
         budget = budget_of(joint(lesson.x, lesson.y), jnp.ones_like(lesson.mask), *radii)
-        error = error_of(predictor, lesson.x_query, lesson.target, self.problem.loss)
+        error = error_of(predictor, lesson.x_query, lesson.target, self.problem.lesson_loss(lesson))
         key = Stream.ATTACK.key(self.seed, index)
         return search(key, error, budget, lesson.x_query, effort, carried)
 

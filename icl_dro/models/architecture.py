@@ -12,6 +12,7 @@ import numpy as np
 from flax import traverse_util
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
+from icl_dro.core.actions import Action, Number
 from icl_dro.core.episode import Episode, Lesson
 from icl_dro.core.errors import UsageError
 from icl_dro.core.predictor import Inputs, Labels, Mask, Queries
@@ -38,7 +39,8 @@ class Architecture:
     dim: int = 0
     rows: int = 0
     labelled: bool = True
-    """`sized` sets these three from a problem."""
+    action: Action = dataclasses.field(default_factory=Number)
+    """`sized` sets these four from a problem."""
     bfloat16: bool = False
     """Training sets this for the matrix products."""
 
@@ -72,15 +74,32 @@ class Architecture:
     def caption(self) -> str:
         return f"{self.title}, {self.layers} layers, width {self.width}"
 
+    @property
+    def prepares(self) -> bool:
+        """Whether its prompts are brought into the units of its training."""
+        return self.action.rescalable and not self.standardises
+
+    @property
+    def needs_queries(self) -> bool:
+        """Whether it trains only on queries that are kept apart from the context."""
+        return True
+
     def sized(self, task: TaskClass, rows: int) -> Any:
-        return dataclasses.replace(self, dim=task.dim, rows=rows, labelled=task.labelled)
+        about: Any = {"dim": task.dim, "labelled": task.labelled, "action": task.action}
+        return dataclasses.replace(self, rows=rows, **about)
 
     def check(self, queries: int) -> None:
         """Refuse a training that this model cannot take."""
-        if not (self.labelled and queries):
-            raise UsageError(
-                "this model.name needs tasks with labels, and a positive train.queries"
-            )
+        self.check_action()
+        if self.needs_queries and not queries:
+            raise UsageError("this model.name needs a positive train.queries for these tasks")
+
+    def check_action(self) -> None:
+        if self.action != Number():
+            raise UsageError("this model.name needs tasks with labels, and a number as the action")
+
+    def check_prompt(self, rows: int, dim: int) -> None:
+        """Refuse a size that this model cannot take, beyond what `limits` and `most_rows` say."""
 
     def init(self, key: PRNGKeyArray) -> Params:
         raise NotImplementedError
@@ -125,7 +144,8 @@ class Architecture:
         self, params: Params, lesson: Lesson, key: PRNGKeyArray
     ) -> tuple[Array, Float[Array, ""]]:
         """The predictions at separate queries in training, and the loss of any further outputs."""
-        prompt = (lesson.x, lesson.y, lesson.x_query, lesson.mask)
+        x_query = lesson.x_query if self.action.per_query else jnp.zeros_like(lesson.x_query)
+        prompt = (lesson.x, lesson.y, x_query, lesson.mask)
         return self.outputs(params, *prompt, key)[0], jnp.zeros(())
 
     def spare_rows(self, recipe: Any) -> int:

@@ -6,12 +6,13 @@ import math
 from typing import Any, ClassVar
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from flax import traverse_util
 from jaxtyping import Array, PRNGKeyArray
 
 from icl_dro.core.errors import UsageError
-from icl_dro.core.predictor import clear_masked
+from icl_dro.core.predictor import clear_masked, shaped
 from icl_dro.models.architecture import Architecture, Params, apply, flat
 
 
@@ -28,9 +29,25 @@ class FlaxModule(Architecture):
     def caption(self) -> str:
         return type(self.module).__name__
 
+    @property
+    def prepares(self) -> bool:
+        return self.labelled and super().prepares
+
+    def check_action(self) -> None:
+        """A loss may have no floor outside the actions that are allowed."""
+        if self.action.example(self.dim).ndim:
+            x = jax.random.normal(key := jax.random.key(0), (self.rows, self.dim))
+            actions = self.predict(self.init(key), x, x[:, 0], x, jnp.ones(self.rows, bool))
+            if not self.action.allows(actions).all():
+                raise UsageError("this model's actions must sum to one, and not be negative")
+
+    def _prompt(self, x: Array, y: Array, x_query: Array) -> tuple[Array, ...]:
+        return (x, *[y] * self.labelled, *[x_query] * self.action.per_query)
+
     def init(self, key: PRNGKeyArray) -> Params:
         x = jnp.zeros((self.rows - 1, self.dim))
-        variables = self.module.init(key, x, x[:, 0], x[:1], mask=jnp.ones(len(x), bool))
+        prompt = self._prompt(x, x[:, 0], x[:1])
+        variables = self.module.init(key, *prompt, mask=jnp.ones(len(x), bool))
         if state := set(variables) - {"params"}:
             raise UsageError(f"a model may hold params alone, and this one has {min(state)}")
         return flat(variables)
@@ -41,11 +58,11 @@ class FlaxModule(Architecture):
     def outputs(
         self, params: Params, x: Any, y: Any, x_query: Any, mask: Any, key: Any = None
     ) -> tuple[Array, dict[str, Array]]:
-        prompt = (*clear_masked(x, y, mask)[:2], x_query)
+        prompt = self._prompt(*clear_masked(x, y, mask)[:2], x_query)
         options = {"mutable": "intermediates", "rngs": None if key is None else {"dropout": key}}
         predictions, sown = apply(self.module, params, *prompt, mask=mask, **options)
-        if predictions.shape != x_query.shape[:1]:
-            raise UsageError(f"a model must return one value a query, not {predictions.shape}")
+        predictions = self.action.ask(lambda *_, mask: predictions, (), x_query, mask)
+        predictions = shaped("a model", predictions, (len(x_query), *self.action.shape(x.shape[1])))
         shown = traverse_util.flatten_dict(sown.get("intermediates", {}), sep="/")
         return predictions, {name: jnp.stack(values) for name, values in shown.items()}
 

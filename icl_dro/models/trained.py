@@ -10,9 +10,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
+from icl_dro.core.actions import MeanAndSd
 from icl_dro.core.errors import UsageError
 from icl_dro.core.predictor import as_array, clear_masked, over_leading_axes
 from icl_dro.models.architecture import RADII, Architecture, Params, digest
+from icl_dro.models.generalist.law import quantiles_of
+from icl_dro.models.generalist.model import Generalist
 from icl_dro.models.preparation import Prepared, Ranges, prepared
 from icl_dro.models.transformer import Transformer
 
@@ -42,6 +45,7 @@ class Trained:
     def _rows(self, x: Data, y: Data, mask: Data, query: int = 1) -> dict[str, Array]:
         x = _matrix("x", x)
         rows, limited = x.shape[-2], "rows" in self.model.limits
+        self.model.check_prompt(rows, x.shape[-1])
         if rows > (most := self.model.rows - query if limited else self.model.most_rows):
             raise UsageError(f"the context has {rows} rows, but this model takes at most {most}")
         y = jnp.zeros(rows) if y is None else jnp.asarray(as_array("y", y), jnp.float32)
@@ -53,10 +57,16 @@ class Trained:
                 )
         return {"x": self._widened(x), "y": y, "mask": mask}
 
+    def _with_a_blank_query(self, x: Data, y: Data, mask: Data) -> dict[str, Array]:
+        rows = self._rows(x, y, mask)
+        return rows | {"x_query": jnp.zeros((1, rows["x"].shape[-1]))}
+
     def _widened(self, x: Array) -> Array:
         """Missing columns are zero, as masked dimensions are in the curriculum."""
         if "dim" not in self.model.limits:
             return x
+        if x.shape[-1] != self.model.dim and not self.model.action.rescalable:
+            raise UsageError(f"x has {x.shape[-1]} columns, but this model takes {self.model.dim}")
         if x.shape[-1] > (most := self.model.dim):
             raise UsageError(f"x has {x.shape[-1]} columns, but this model takes at most {most}")
         return jnp.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, most - x.shape[-1])])
@@ -84,20 +94,54 @@ class TrainedTransformer(TrainedPredictor):
         return _run(_prefixes, self, **self._rows(x, y, None, query=0))
 
 
+class TrainedGeneralist(TrainedPredictor):
+    def quantiles(
+        self, x: Data, y: Data, x_query: Data, levels: Data = (0.05, 0.95), mask: Data | None = None
+    ) -> Array:
+        """[..., q, levels]: the quantiles of a clean label at each query. Levels lie in (0, 1)."""
+        levels = as_array("levels", levels)
+        known = not isinstance(levels, jax.core.Tracer)
+        if levels.ndim != 1 or (known and not ((levels > 0) & (levels < 1)).all()):
+            raise UsageError(f"levels must be a list of numbers between 0 and 1, not {levels}")
+        return quantiles_of(
+            self.inspect(x, y, x_query, mask)["law"], jnp.asarray(levels, jnp.float32)
+        )
+
+    def corruption_probability(self, x: Data, y: Data, mask: Data | None = None) -> Array:
+        """[..., k]: the probability that each row of the context is corrupted."""
+        return _run(_inspect, self, **self._with_a_blank_query(x, y, mask))[
+            "corruption_probability"
+        ]
+
+
+class TrainedRule(Trained):
+    def __call__(self, x: Data, y: Data, mask: Data | None = None) -> Array:
+        """x [..., k, d], y [..., k] and mask [..., k] give one action for each context."""
+        return _run(_act, self, **self._with_a_blank_query(x, y, mask))
+
+    def inspect(self, x: Data, y: Data, mask: Data | None = None) -> dict[str, Array]:
+        return _run(_inspect, self, **self._with_a_blank_query(x, y, mask))
+
+
 class TrainedEstimator(Trained):
     def __call__(self, x: Data, mask: Data | None = None) -> Array:
-        """x [..., k, d] and mask [..., k] give [..., 2 d]: means, then standard deviations."""
-        return _narrowed(_run(_moments, self, **self._prompt(x, mask)), x)
+        """x [..., k, d] and mask [..., k] give one action for each context."""
+        return _run(_act, self, **self._with_a_blank_query(x, None, mask))
 
     def inspect(self, x: Data, mask: Data | None = None) -> dict[str, Array]:
-        return _run(_inspect, self, **self._prompt(x, mask))
+        return _run(_inspect, self, **self._with_a_blank_query(x, None, mask))
 
+
+class TrainedMoments(TrainedEstimator):
+    def __call__(self, x: Data, mask: Data | None = None) -> Array:
+        """x [..., k, d] and mask [..., k] give [..., 2 d]: means, then standard deviations."""
+        return _narrowed(_run(_moments, self, **self._with_a_blank_query(x, None, mask)), x)
+
+
+class TrainedMomentsTransformer(TrainedMoments):
     def prefixes(self, x: Data, mask: Data | None = None) -> Array:
         """For every k, the estimate from the unmasked rows before row k, in one pass."""
         return _narrowed(_run(_running_moments, self, **self._rows(x, None, mask, 0)), x)
-
-    def _prompt(self, x: Data, mask: Data | None) -> dict[str, Array]:
-        return self._rows(x, None, mask) | {"x_query": jnp.zeros((1, self.model.dim))}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -144,11 +188,20 @@ def bind(
     radii: tuple[float, float] = (1, math.inf),
 ) -> Any:
     """`ranges` and `radii` are those of the model's training."""
-    kind = TrainedTransformer if isinstance(model, Transformer) else TrainedPredictor
     ranges = ranges and Ranges(*(jnp.array(part, jnp.float32) for part in ranges))
-    if model.takes_radii:
-        return AwaitingRadii(kind(params, model, ranges), radii)
-    return (kind if model.labelled else TrainedEstimator)(params, model, ranges)
+    trained = _interface(model)(params, model, ranges)
+    return AwaitingRadii(trained, radii) if model.takes_radii else trained
+
+
+def _interface(model: Architecture) -> Any:
+    sequential = isinstance(model, Transformer)
+    if model.action == MeanAndSd():
+        return TrainedMomentsTransformer if sequential else TrainedMoments
+    if not model.action.per_query:
+        return TrainedRule if model.labelled else TrainedEstimator
+    if isinstance(model, Generalist):
+        return TrainedGeneralist
+    return TrainedTransformer if sequential else TrainedPredictor
 
 
 _RANKS = {"x": 2, "y": 1, "x_query": 2, "mask": 1}
@@ -171,7 +224,11 @@ def _run(answer: Callable[..., Any], trained: Trained, **arrays: Array) -> Any:
 
 
 def _predict(model: Architecture, params: Params, prompt: Prepared, mask: Array) -> Array:
-    return model.predict(params, *prompt[:4]) * prompt.answer_factors
+    return jax.vmap(jnp.multiply)(model.predict(params, *prompt[:4]), prompt.answer_factors)
+
+
+def _act(model: Architecture, params: Params, prompt: Prepared, mask: Array) -> Array:
+    return model.predict(params, *prompt[:4])[0]
 
 
 def _inspect(model: Architecture, params: Params, prompt: Prepared, mask: Array) -> dict:

@@ -21,7 +21,7 @@ QUERIES_PER_PASS = 64
 
 @dataclasses.dataclass(frozen=True)
 class Transformer(Attending):
-    """An output is a label or, for tasks without labels, the means and then the sds."""
+    """Every token's outputs are made into an action."""
 
     recipe: ClassVar[Mapping[str, Any]] = {"length_power": 2.0}
     matrices: ClassVar[int] = 3
@@ -41,6 +41,10 @@ class Transformer(Attending):
 
     def read_out(self, h: Float[Array, "t width"], outputs: int) -> Float[Array, "t outputs"]:
         raise NotImplementedError
+
+    @property
+    def needs_queries(self) -> bool:
+        return False
 
     def check(self, queries: int) -> None:
         if queries and not self.labelled:
@@ -73,11 +77,13 @@ class Transformer(Attending):
         def one_pass(queries: Array) -> Array:
             return self.outputs(params, x, y, queries, mask)[0]
 
+        shape = self.action.shape(self.dim)
         if (count := len(x_query)) <= QUERIES_PER_PASS:
-            return one_pass(x_query) if count else jnp.zeros(0)
+            return one_pass(x_query) if count else jnp.zeros((0, *shape))
         # Attention over all the queries at once would take memory that grows with their square.
         padded = jnp.pad(x_query, ((0, -count % QUERIES_PER_PASS), (0, 0)))
-        return jax.lax.map(one_pass, padded.reshape(-1, QUERIES_PER_PASS, self.dim)).ravel()[:count]
+        answers = jax.lax.map(one_pass, padded.reshape(-1, QUERIES_PER_PASS, self.dim))
+        return answers.reshape(-1, *shape)[:count]
 
     def prefixes(
         self, params: Params, x: Inputs, y: Labels, key: PRNGKeyArray | None = None
@@ -122,7 +128,4 @@ class _Network(nn.Module):
     def __call__(self, sequence: tokens.Sequence, key: PRNGKeyArray | None = None) -> Any:
         model = self.model
         last, shown = over_layers(Block, model, model.read_in(sequence), sequence, key)
-        if model.labelled:
-            return model.read_out(last, 1)[:, 0], shown
-        mean, sd = jnp.split(model.read_out(last, 2 * model.dim), 2, axis=1)
-        return jnp.concatenate([mean, nn.softplus(sd)], axis=1), shown
+        return model.action.made_of(model.read_out(last, model.action.size(model.dim))), shown

@@ -9,13 +9,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from icl_dro.core.draws import Draws
 from icl_dro.core.episode import Episode, Task, joint
 from icl_dro.core.errors import UsageError
 from icl_dro.core.order import ranks
 from icl_dro.core.predictor import Inputs, Labels, Mask
 from icl_dro.core.rules import BELOW_ONE, require
 from icl_dro.perturbations.base import Perturbation, SampleTask
-from icl_dro.perturbations.draws import Draws
 from icl_dro.perturbations.total_variation import with_rows
 from icl_dro.tasks import TaskClass
 

@@ -1,5 +1,7 @@
 """A perturbation that is itself unknown, for a model whose users never know their radius."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
@@ -12,7 +14,6 @@ from icl_dro.perturbations.total_variation import with_rows
 from icl_dro.perturbations.tvw import TVW
 from icl_dro.tasks import TaskClass
 
-ZERO_SHARE = 1 / 3
 # Listed here, so that a new kind of outlier leaves this perturbation as it is.
 KINDS = (outliers.task, outliers.labels, outliers.leverage, outliers.gross)
 
@@ -30,14 +31,21 @@ class Mixed(TVW):
     """
 
     numbers = ("epsilon", "rho")
+    zero_shares = (1 / 3, 1 / 3)
+    """Of rho and of epsilon."""
+
+    @property
+    def kinds(self) -> tuple[Any, ...]:
+        return KINDS
 
     def __call__(self, key: PRNGKeyArray, episode: Episode, sample_task: SampleTask) -> Episode:
         draw_key, move_key, choice_key, task_key, row_key = jax.random.split(key, 5)
         draws = jax.random.uniform(draw_key, (3,))
-        shares = jnp.maximum(draws[:2] - ZERO_SHARE, 0) / (1 - ZERO_SHARE)
+        zero_shares = jnp.array(self.zero_shares)
+        shares = jnp.maximum(draws[:2] - zero_shares, 0) / (1 - zero_shares)
         episode = self.moved(move_key, episode, sample_task, shares[0] * self.rho)
         other = sample_task(task_key)
-        offers = [kind(row_key, episode, other) for kind in KINDS]
+        offers = [kind(row_key, episode, other) for kind in self.kinds]
         kind = (draws[2] * len(offers)).astype(int)
         x, y = (jnp.stack(parts)[kind] for parts in zip(*offers, strict=True))
         return with_rows(episode, self.chosen(choice_key, episode, shares[1] * self.epsilon), x, y)

@@ -43,6 +43,14 @@ def gross(key: PRNGKeyArray, episode: Episode, other: Task) -> Rows:
     return episode.x, episode.y + shift * episode.y.std(where=episode.rows)
 
 
+def cell(key: PRNGKeyArray, episode: Episode, other: Task) -> Rows:
+    """One cell of x is off by 5 to 50 of its column's standard deviations, either way."""
+    column, draw = jax.random.uniform(key, (2, len(episode.y), 1))
+    chosen = jnp.floor(column * episode.dims.sum()) == jnp.arange(len(episode.dims))[None]
+    sd = episode.x.std(0, where=episode.rows[:, None], keepdims=True)
+    return episode.x + chosen * sd * jnp.sign(draw - 0.5) * 5 * 100 ** abs(draw - 0.5), episode.y
+
+
 def flipped(key: PRNGKeyArray, episode: Episode, other: Task) -> Rows:
     return episode.x, -episode.y
 
@@ -61,5 +69,6 @@ OUTLIERS = {
     "labels": Outliers(labels, ", labels outliers", keeps_x=True, second_task=True),
     "leverage": Outliers(leverage, ", leverage outliers"),
     "gross": Outliers(gross, ", gross outliers", keeps_x=True),
+    "cell": Outliers(cell, ", wrong cells"),
     "flipped": Outliers(flipped, ", flipped labels", keeps_x=True),
 }

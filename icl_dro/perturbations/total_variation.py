@@ -22,7 +22,8 @@ class TotalVariation(Perturbation):
 
     Args:
         epsilon: The probability that a row is replaced, in [0, 1).
-        outliers: What a replaced row holds: "task", "labels", "leverage", "gross" or "flipped".
+        outliers: What a replaced row holds: "task", "labels", "leverage", "gross", "cell" or
+            "flipped".
         exact_count: Whether exactly floor(epsilon N) rows are replaced instead.
     """
 

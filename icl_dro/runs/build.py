@@ -1,7 +1,6 @@
 """Make the objects that a config describes. No other code knows what its names mean."""
 
 import ast
-import dataclasses
 import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -51,7 +50,7 @@ def task(settings: Settings) -> TaskClass:
     given = {"inputs": inputs() if isinstance(inputs, type) else inputs}
     component = names.resolve("task.name", fields.name, names.TASKS)
     if isinstance(component, TaskClass):
-        return dataclasses.replace(component, dim=fields.dim)
+        return component.resized(fields.dim)
     if isinstance(component, type) and issubclass(component, TaskClass):
         return _made("task", component, fields, **given)
     draw = _function("task.name", fields.name, {})

@@ -10,7 +10,7 @@ from icl_dro.problem import Problem
 from icl_dro.runs import build, names
 from icl_dro.runs.settings import Settings
 
-_NOT_OPTIONS = ("inputs", "dim", "rows", "labelled", "bfloat16", "name", "parent")
+_NOT_OPTIONS = ("inputs", "dim", "rows", "labelled", "action", "bfloat16", "name", "parent")
 
 
 def described(problem: Problem, model: Any, usual_settings: Settings) -> dict[str, Any]:

@@ -117,6 +117,11 @@ def pooled(saved: Sequence[Snapshot], problem: Problem) -> dict[str, list[Any]]:
         model, name = each.model, label or each.model.method
         if model.labelled != problem.task.labelled:
             raise UsageError(f"{name} cannot do this task.name: only one of them has labels")
+        if model.action != problem.task.action:
+            wanted_action = f"{problem.task.action}, not {model.action}"
+            raise UsageError(
+                f"{name} cannot do this task.name: it needs the action {wanted_action}"
+            )
         for size in model.limits:
             if (wanted := getattr(problem, size)) > (most := getattr(model, size)):
                 raise UsageError(f"task.{size} is {wanted}, but {name} takes at most {most}")

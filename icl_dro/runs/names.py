@@ -11,11 +11,17 @@ TASKS = {
     "rbf": "icl_dro.tasks.rbf:RBF",
     "rbf_printed": "icl_dro.tasks.rbf:PrintedRBF",
     "relu": "icl_dro.tasks.relu:ReLU",
+    "relu_unbiased": "icl_dro.tasks.relu:UnbiasedReLU",
     "moments": "icl_dro.tasks.moments:Moments",
     "sparse": "icl_dro.tasks.sparse:Sparse",
     "trees": "icl_dro.tasks.trees:Trees",
     "logistic": "icl_dro.tasks.logistic:Logistic",
     "subpopulations": "icl_dro.tasks.subpopulations:Subpopulations",
+    "broad": "icl_dro.tasks.broad:Broad",
+    "newsvendor": "icl_dro.tasks.newsvendor:Newsvendor",
+    "portfolio": "icl_dro.tasks.portfolio:Portfolio",
+    "esfahani_kuhn": "icl_dro.tasks.portfolio:EsfahaniKuhn",
+    "bandit": "icl_dro.tasks.bandit:Bandit",
     "tables": "icl_dro.tabular.prior:Tables",
 }
 INPUTS = {
@@ -24,10 +30,15 @@ INPUTS = {
     "varied": "icl_dro.tasks.varied:Varied",
     **{name: f"icl_dro.tasks.unseen:{name}" for name in ("sparse", "serial", "counts")},
 }
-METRICS = {"error_rate": "icl_dro.tasks.logistic:error_rate"}
+METRICS = {
+    "error_rate": "icl_dro.tasks.logistic:error_rate",
+    "service_level": "icl_dro.tasks.newsvendor:service_level",
+}
 PERTURBATIONS = {
     "tvw": "icl_dro.perturbations.tvw:TVW",
     "mixed": "icl_dro.perturbations.mixed:Mixed",
+    "drawn": "icl_dro.perturbations.assorted:Drawn",
+    "assorted": "icl_dro.perturbations.assorted:Assorted",
     "sinkhorn": "icl_dro.perturbations.divergences:Sinkhorn",
     "mmd": "icl_dro.perturbations.divergences:MMD",
     "w_ascent": "icl_dro.perturbations.harmful:Ascent",
@@ -40,6 +51,7 @@ PERTURBATIONS = {
 }
 MODELS = {
     "equivariant": "icl_dro.models.equivariant.model:Equivariant",
+    "generalist": "icl_dro.models.generalist.model:Generalist",
     "plain": "icl_dro.models.plain:Plain",
     "gpt2": "icl_dro.models.gpt2:GPT2",
     "solver": "icl_dro.models.solver.model:Solver",

@@ -164,9 +164,9 @@ class Run:
             progress = dataclasses.replace(progress, commands=commands)
         return self._member(state, progress, journal)
 
-    def unrecorded(self) -> Member:
+    def unrecorded(self, parent: Snapshot | None = None) -> Member:
         """At its start, with no workdir."""
-        params = first_weights(self.asked, read_parent(self.asked, layout.RUNS))
+        params = first_weights(self.asked, parent or read_parent(self.asked, layout.RUNS))
         return self._member(self._first_state(params), Progress(), Journal())
 
     def reached(self, member: Member) -> Snapshot:

@@ -1,25 +1,31 @@
 """`train`: from a library user's objects to trained models."""
 
+import dataclasses
 import os
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
 import optax
 
 from icl_dro.configs.presets import PRESETS
 from icl_dro.core.errors import UsageError
+from icl_dro.models.architecture import Architecture
 from icl_dro.models.flax_module import as_architecture
+from icl_dro.models.trained import Trained
 from icl_dro.problem import Problem
 from icl_dro.runs.describe import described
 from icl_dro.runs.identity import with_suffix
 from icl_dro.runs.run import Callback, Run, advance, train_in_workdirs
 from icl_dro.runs.settings import Settings
+from icl_dro.runs.store.snapshot import Snapshot
+from icl_dro.training.loop import Progress
 from icl_dro.training.recipe import OWN_OPTIMIZER
 from icl_dro.training.step import Trainer
 
-MOST_RUNS = 1024
+MOST_RUNS, USUAL_QUERIES = 1024, 8
 _OF_OUR_OPTIMIZER = "learning_rate momentum weight_decay warmup_steps decay_fraction clip_norm"
 
 
@@ -42,7 +48,8 @@ def train(
 
     Args:
         problem: The law of the training episodes.
-        model: A built-in architecture, or a Flax module with a predictor's signature.
+        model: A built-in architecture, a Flax module with a predictor's signature, or a trained
+            model, whose weights are then the start.
         steps: The number of updates.
         seed: Sets the first weights, the data and dropout.
         workdir: A folder for checkpoints and logs. With one, the same call resumes a run. Each of
@@ -69,11 +76,13 @@ def train(
         watch = _with_place(callback, index) if callback and lists else callback
         trainer, settings = _experiment(model, own, **(given | values))
         runs.append(Run.beside(runs, trainer, settings, trainer.model, watch))
+    parents = {run: _as_parent(run, model) for run in runs if isinstance(model, Trained)}
     if workdir is None:
-        advance(members := {run: run.unrecorded() for run in runs})
+        advance(members := {run: run.unrecorded(parents.get(run)) for run in runs})
     else:
         names = _names(runs, lists) if lists else [""]
-        members = train_in_workdirs({r: Path(workdir, n) for r, n in zip(runs, names, strict=True)})
+        workdirs = {run: Path(workdir, name) for run, name in zip(runs, names, strict=True)}
+        members = train_in_workdirs(workdirs, parents=parents)
 
     failures = {i: member.failure for i, member in enumerate(members.values()) if member.failure}
     if len(failures) == len(runs):
@@ -87,12 +96,31 @@ def train(
 def _experiment(
     model: Any, own: Any, /, problem: Problem, seed: int, **recipe: Any
 ) -> tuple[Trainer, Settings]:
-    sized = as_architecture(model).sized(problem.task, problem.rows)
+    if trained := isinstance(model, Trained):
+        if recipe.get("start_from"):
+            raise UsageError("start_from has no effect on a model that is trained already")
+        recipe["start_from"] = f"the weights {model.digest[:16]}"
+    sized = as_architecture(model.model if trained else model).sized(problem.task, problem.rows)
     usual = Settings.from_dict(PRESETS["small"])
-    changes = {_field(name, usual): value for name, value in {**sized.recipe, **recipe}.items()}
+    recipe = _usual_recipe(problem, sized) | recipe
+    changes = {_field(name, usual): value for name, value in recipe.items()}
     settings = usual.updated(described(problem, sized, usual) | changes | {"seed": seed})
     trainer = Trainer(problem, sized, settings.train, settings.curriculum, own_optimizer=own)
     return trainer, settings
+
+
+def _usual_recipe(problem: Problem, model: Architecture) -> dict[str, Any]:
+    """The architecture's, with separate queries where they are needed and the tasks have rows."""
+    recipe, task = dict(model.recipe), problem.task
+    if problem.needs_queries or model.needs_queries:
+        wanted = recipe.get("queries") or task.joint_queries // 4 or USUAL_QUERIES
+        recipe["queries"] = int(min(wanted, task.most_rows - problem.rows + 1))
+    return recipe
+
+
+def _as_parent(run: Run, model: Trained) -> Snapshot:
+    progress = Progress(run.trainer.recipe.steps)
+    return dataclasses.replace(run.asked, params=jax.device_get(model.params), progress=progress)
 
 
 def _field(name: str, usual: Settings) -> str:

@@ -57,8 +57,9 @@ def run(
             if half_precision:
                 models[model] = exports.in_half_precision(models[model])
             if export and devices.is_main():
-                exports.check_destination(export / plan[model].name, models[model])
-                exports.write(export / plan[model].name, models[model])
+                folder = export / plan[model].name.replace("_seed=", "_seed")
+                exports.check_destination(folder, models[model])
+                exports.write(folder, models[model])
         say("Measuring.")
         bench = Bench(study, models, scratch / "parts" / _inputs_hash(config, models), runs)
         first = next(iter(models.values()))

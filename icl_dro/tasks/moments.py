@@ -11,8 +11,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from icl_dro.baselines import Baseline, moments, screening
+from icl_dro.core.actions import MeanAndSd
 from icl_dro.core.episode import Stage
-from icl_dro.core.predictor import Inputs, Labels, Mask, Predictor, Queries
+from icl_dro.core.predictor import Inputs, Labels, Predictor
 from icl_dro.tasks.base import TaskClass
 from icl_dro.tasks.inputs import sample_isotropy
 
@@ -45,7 +46,7 @@ class Moments(TaskClass):
 
     title = "Mean and variance"
     metric_title = "W2 to the true Gaussian"
-    labelled = False
+    labelled, action = False, MeanAndSd()
     usual_baselines = tuple(_BASELINES)
     paper_baselines, strong_baselines = usual_baselines[:3], usual_baselines[3:]
 
@@ -66,11 +67,6 @@ class Moments(TaskClass):
 
     def reached(self, prediction: Array, dims: Bool[Array, " d"]) -> Array:
         return prediction * jnp.tile(dims, 2)[None]
-
-    def answer(
-        self, predict: Predictor, x: Inputs, y: Labels, x_query: Queries, mask: Mask
-    ) -> Array:
-        return jnp.tile(predict(x, mask=mask), (len(x_query), 1))
 
     def baselines(self) -> dict[str, Baseline]:
         return dict(_BASELINES)

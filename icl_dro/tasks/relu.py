@@ -23,6 +23,7 @@ class ReLU(Regression):
     """
 
     title = "ReLU networks"
+    bias_sd = 1.0
     kernel = "relu"
     paper_baselines = ("nearest_neighbours",)
     strong_baselines = ("ridge", *_IN_ITS_KERNEL, "network")
@@ -31,7 +32,14 @@ class ReLU(Regression):
     def function(self, key: PRNGKeyArray) -> Function:
         normal = jax.random.normal(key, (self.dim + 2, UNITS))
         output = normal[0] * (2 / UNITS) ** 0.5
-        return lambda x: jax.nn.relu(x @ normal[2:] + normal[1:2]) @ output
+        return lambda x: jax.nn.relu(x @ normal[2:] + self.bias_sd * normal[1:2]) @ output
 
     def oracle(self) -> Predictor:
         return arc_cosine_ridge
+
+
+class UnbiasedReLU(ReLU):
+    """The networks of Garg et al. (2022), whose units have no bias."""
+
+    title = "ReLU networks without biases"
+    bias_sd = 0.0

@@ -83,9 +83,6 @@ class Subpopulations(TaskClass):
         shares = jax.nn.softmax(jax.random.normal(share_key, (2, self.groups)))
         return Mixture(for_task(self.inputs, input_key, stage), weights, shares, self.noise)
 
-    def blank(self, target: Array) -> Array:
-        return jnp.ones(len(target))
-
     def loss(self, prediction: Float[Array, "n ..."], target: Array) -> Float[Array, " n"]:
         return (self._errors(prediction, target) * target[:, 1]).sum(1)
 

@@ -25,7 +25,8 @@ def episode_loss(
 
     def errors_of(predictions: Array) -> Array:
         predictions = perturbation.scored(predictions, episode.target, episode.replaced)
-        losses = problem.loss(problem.task.reached(predictions, episode.dims), episode.target)
+        reached = problem.task.reached(predictions, episode.dims)
+        losses = problem.loss_at(episode)(reached, episode.target)
         return shaped("a loss", losses, episode.y.shape)
 
     if not recipe.queries:
@@ -36,7 +37,9 @@ def episode_loss(
     length = drawn_length(length_key, episode.rows[recipe.queries :].sum(), recipe.length_power)
     lesson, victim = lesson_of(episode, recipe.queries, length), jax.lax.stop_gradient(params)
     lesson = lesson._replace(radii=perturbation.radii)
-    lesson = perturbation.attack(attack_key, bind(model, victim), lesson, problem.loss)
+    lesson = perturbation.attack(
+        attack_key, bind(model, victim), lesson, problem.lesson_loss(lesson)
+    )
     predictions, further_loss = model.learn(params, lesson, model_key)
     predictions = perturbation.scored(
         predictions, lesson.target, episode.replaced[: recipe.queries]
@@ -48,6 +51,8 @@ def episode_loss(
 
 def _power(risk: Float[Array, ""], power: float) -> Float[Array, ""]:
     """risk^power / power, or the log at 0. Below 1, easy tasks count for more."""
+    if power == 1:
+        return risk
     return jnp.log(risk + 1e-8) if power == 0 else (risk + 1e-8) ** power / power
 
 

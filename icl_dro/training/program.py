@@ -28,6 +28,7 @@ NUMBERS_SAMPLED_AHEAD = 2**28
 FEWEST_STEPS_PER_CALL, MOST_STEPS_PER_CALL = 3, 100
 METRICS = ("loss", "mean_error", "gradient_norm", "replaced_share", "moved_distance")
 
+Turn = tuple[Problem, int]
 Metrics = dict[str, Array]
 Sums = Float[Array, " metrics"]
 
@@ -77,17 +78,17 @@ class Program:
 
         On a CPU they are also few enough to answer Ctrl-C quickly.
         """
-        trainer, problems = self.trainer, self.trainer.problems
+        trainer, turns = self.trainer, self.trainer.turns
         if not self.placement.accelerators:
             affordable = FLOPS_PER_CPU_CALL / trainer.flops_per_step
             usual = int(np.clip(affordable, FEWEST_STEPS_PER_CALL, MOST_STEPS_PER_CALL))
             return trainer.recipe.steps_per_call or usual
-        each = max(max(p.rows, p.dim) ** 2 for p in problems) * trainer.recipe.batch_size
+        each = sum(size * max(p.rows, p.dim) ** 2 for p, size in turns) // len(turns)
         room = max(1, NUMBERS_SAMPLED_AHEAD // (each * self.runs_at_once))
         usual = max(
             n for n in range(1, room + 1)[:MOST_STEPS_PER_CALL] if MOST_STEPS_PER_CALL % n == 0
         )
-        return math.ceil((trainer.recipe.steps_per_call or usual) / len(problems)) * len(problems)
+        return math.ceil((trainer.recipe.steps_per_call or usual) / len(turns)) * len(turns)
 
     def load(self, states: Sequence[State]) -> None:
         # Host arrays would compile a second program beside the one for this program's own output.
@@ -145,24 +146,23 @@ class _Steps:
 
     def __init__(self, program: Program, numbers: dict[str, Array]) -> None:
         self.trainer, self.seed = program.trainer.with_numbers(numbers), numbers["seed"]
-        self.block, self.problems = program.steps_per_call, self.trainer.problems
-        placement, size = program.placement, self.trainer.recipe.batch_size
+        self.block, self.turns = program.steps_per_call, self.trainer.turns
+        self.placement = placement = program.placement
         self.shared = program.alone and len(placement.devices) > 1
-        self.examples = placement.own_examples(size) if self.shared else jnp.arange(size)
         self.between = self._whole_block if placement.accelerators else self._one_by_one
 
     def _one_by_one(self, state: State, start: Array, stop: Array) -> tuple[State, Sums]:
         """A CPU is fastest with data that is sampled just before its step."""
-        distinct = list(dict.fromkeys(self.problems))
+        distinct = list(dict.fromkeys(self.turns))
 
-        def at_size(problem: Problem, params: Params, step: Array) -> tuple[Params, Metrics]:
-            episodes = jax.tree.map(lambda a: a[0], self._sample(problem, step[None]))
-            return self._gradient(problem, params, step, episodes)
+        def at_size(turn: Turn, params: Params, step: Array) -> tuple[Params, Metrics]:
+            episodes = jax.tree.map(lambda a: a[0], self._sample(turn, step[None]))
+            return self._gradient(turn, params, step, episodes)
 
         def run(step: Array, carry: tuple[State, Sums]) -> tuple[State, Sums]:
-            turn = jnp.array([*map(distinct.index, self.problems)])[step % len(self.problems)]
-            branches = [functools.partial(at_size, problem) for problem in distinct]
-            return self._updated(*carry, *jax.lax.switch(turn, branches, carry[0].params, step))
+            index = jnp.array([*map(distinct.index, self.turns)])[step % len(self.turns)]
+            branches = [functools.partial(at_size, turn) for turn in distinct]
+            return self._updated(*carry, *jax.lax.switch(index, branches, carry[0].params, step))
 
         return jax.lax.fori_loop(start, stop, run, (state, jnp.zeros(len(METRICS))))
 
@@ -174,26 +174,31 @@ class _Steps:
         repeats the same arithmetic.
         """
         steps = start // self.block * self.block + jnp.arange(self.block)
-        by_size = steps.reshape(-1, len(self.problems)).T
-        ahead = [(s, self._sample(p, s)) for p, s in zip(self.problems, by_size, strict=True)]
+        by_turn = steps.reshape(-1, len(self.turns)).T
+        ahead = [(s, self._sample(turn, s)) for turn, s in zip(self.turns, by_turn, strict=True)]
 
-        def one_turn(carry: tuple[State, Sums], turn: list) -> tuple[Any, None]:
-            for problem, (step, episodes) in zip(self.problems, turn, strict=True):
-                gradient = self._gradient(problem, carry[0].params, step, episodes)
+        def one_round(carry: tuple[State, Sums], drawn: list) -> tuple[Any, None]:
+            for turn, (step, episodes) in zip(self.turns, drawn, strict=True):
+                gradient = self._gradient(turn, carry[0].params, step, episodes)
                 wanted = (start <= step) & (step < stop)
                 carry = optax.tree.where(wanted, self._updated(*carry, *gradient), carry)
             return carry, None
 
-        return jax.lax.scan(one_turn, (state, jnp.zeros(len(METRICS))), ahead)[0]
+        return jax.lax.scan(one_round, (state, jnp.zeros(len(METRICS))), ahead)[0]
 
-    def _sample(self, problem: Problem, steps: Array) -> Episode:
-        return self.trainer.sampler(problem)(self.seed, steps, self.examples)
+    def _examples(self, turn: Turn) -> Array:
+        return self.placement.own_examples(turn[1]) if self.shared else jnp.arange(turn[1])
+
+    def _sample(self, turn: Turn, steps: Array) -> Episode:
+        return self.trainer.sampler(turn[0])(self.seed, steps, self._examples(turn))
 
     def _gradient(
-        self, problem: Problem, params: Params, step: Array, episodes: Episode
+        self, turn: Turn, params: Params, step: Array, episodes: Episode
     ) -> tuple[Params, Metrics]:
-        keys = jax.vmap(lambda example: Stream.DROPOUT.key(self.seed, step, example))(self.examples)
-        return self.trainer.gradient(problem, params, episodes, keys)
+        keys = jax.vmap(functools.partial(Stream.DROPOUT.key, self.seed, step))(
+            self._examples(turn)
+        )
+        return self.trainer.gradient(turn[0], params, episodes, keys)
 
     def _updated(
         self, state: State, sums: Sums, grads: Params, metrics: Metrics

@@ -2,13 +2,20 @@
 
 import dataclasses
 import re
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from icl_dro.core.errors import UsageError
 from icl_dro.core.rules import BELOW_ONE, NOT_NEGATIVE, POSITIVE, UP_TO_ONE, one_of, require, whole
 
 OWN_OPTIMIZER = "optax"
 """What `train.optimizer` holds in a run that was given an optax transformation."""
+
+
+class Size(NamedTuple):
+    rows: int
+    dim: int
+    divisor: int = 1
+    """Steps of this size take the batch size over this."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,10 +57,13 @@ class Recipe:
         }
         require(self, "train.", **{name: rule for names, rule in rules.items() for name in names})
 
-    def shapes(self) -> list[tuple[int, int]]:
-        """The (rows, dim) that the steps take in turn, if `sizes` lists any."""
-        listed = [size.strip() for size in self.sizes.split(",") if size.strip()]
-        for size in listed:
-            if not re.fullmatch(r"[1-9]\d*x([2-9]|[1-9]\d+)", size):
-                raise UsageError(f"train.sizes must list d x N, such as 5x20,10x40, not {size!r}")
-        return [(int(rows), int(dim)) for dim, rows in (size.split("x") for size in listed)]
+    def shapes(self) -> list[Size]:
+        """The sizes that the steps take in turn, if `sizes` lists any."""
+        shapes = []
+        for size in filter(None, map(str.strip, self.sizes.split(","))):
+            if not (parts := re.fullmatch(r"([1-9]\d*)x([2-9]|[1-9]\d+)(?:/([1-9]\d*))?", size)):
+                raise UsageError(f"train.sizes must list d x N, such as 5x20,10x80/2, not {size!r}")
+            shapes.append(Size(int(parts[2]), int(parts[1]), int(parts[3] or 1)))
+            if self.batch_size % shapes[-1].divisor:
+                raise UsageError(f"train.sizes has {size}, which does not divide train.batch_size")
+        return shapes

@@ -25,7 +25,7 @@ from icl_dro.problem import Problem
 from icl_dro.training import optimizer
 from icl_dro.training.curriculum import Curriculum
 from icl_dro.training.losses import episode_loss
-from icl_dro.training.recipe import OWN_OPTIMIZER, Recipe
+from icl_dro.training.recipe import OWN_OPTIMIZER, Recipe, Size
 
 MOST_NUMBERS_IN_AN_ARRAY = 2**33
 FLOPS_PER_CPU_PASS = 4e10
@@ -52,16 +52,18 @@ class Trainer:
         if (recipe.optimizer == OWN_OPTIMIZER) != bool(self.own_optimizer):
             raise UsageError("train.optimizer must be adam or muon; give `train` any other one")
         model.check(recipe.queries)
+        if self.problem.needs_queries and not recipe.queries:
+            raise UsageError("this task.name or task.loss needs a positive train.queries")
         if self.problem.perturbation.attacks and not recipe.queries:
             raise UsageError("this perturbation.name attacks the model, so it needs train.queries")
         if recipe.error_power != 1 and not recipe.queries:
             raise UsageError("train.error_power needs train.queries")
         if recipe.shapes() and model.limits:
             raise UsageError("train.sizes needs a model that takes any size, such as the solver")
-        for rows, dim in recipe.shapes() or [(self.problem.rows, self.problem.dim)]:
-            rows += model.spare_rows(recipe)
+        for problem, batch_size in self.turns:
+            rows, dim = self.drawn(problem).rows, problem.dim
             each = max(rows * max(rows * model.heads, dim, model.width, model.hidden), dim**2)
-            if recipe.batch_size * each > MOST_NUMBERS_IN_AN_ARRAY:
+            if batch_size * each > MOST_NUMBERS_IN_AN_ARRAY:
                 sizes = "train.batch_size, task.rows, task.dim and the model's size"
                 raise UsageError(
                     f"{sizes} need an array of over {MOST_NUMBERS_IN_AN_ARRAY:,} numbers"
@@ -113,11 +115,11 @@ class Trainer:
         return 3 * self.recipe.batch_size * self.model.forward_flops()
 
     @property
-    def problems(self) -> list[Problem]:
-        """The problem at each of the sizes that the steps take in turn."""
-        sizes = self.recipe.shapes() or [(self.problem.rows, self.problem.dim)]
-        distinct = {size: self.problem.resized(*size) for size in sizes}
-        return [distinct[size] for size in sizes]
+    def turns(self) -> list[tuple[Problem, int]]:
+        """The problems and the batch sizes that the steps take in turn."""
+        sizes = self.recipe.shapes() or [Size(self.problem.rows, self.problem.dim)]
+        distinct = {size: self.problem.resized(size.rows, size.dim) for size in sizes}
+        return [(distinct[size], self.recipe.batch_size // size.divisor) for size in sizes]
 
     @property
     def half(self) -> bool:

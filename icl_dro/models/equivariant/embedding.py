@@ -11,6 +11,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
+from icl_dro.core.arrays import squash
 from icl_dro.models.equivariant.layers import Context, Mix, Tokens
 
 SIGN_SHARPNESS = 8.0
@@ -82,3 +83,45 @@ class Embedding(nn.Module):
             signs = jnp.tanh(SIGN_SHARPNESS * x.T / inputs.size)
             vectors += Mix(self.channels, normal(0.3), name="signs")(signs[None])
         return Tokens(vectors, scalars), context, labels
+
+
+class ColumnEmbedding(nn.Module):
+    """For an action with an entry for each column. A column's sign matters, and zeros count."""
+
+    channels: int
+    width: int
+
+    @nn.compact
+    def __call__(
+        self, x: Float[Array, "t d"], mask: Bool[Array, " k"], dims: Bool[Array, " d"]
+    ) -> tuple[Tokens, Context, tuple[Float[Array, "d 1"], Float[Array, "d 1"]]]:
+        """It also returns each column's mean, and its sd drawn a little towards the usual one."""
+        known, live = jnp.pad(mask, (0, len(x) - len(mask)))[None], dims[:, None]
+        rows, dim = jnp.maximum(mask.sum(), 1), dims.sum()
+        mean = x.T.sum(1, where=known, keepdims=True) / rows
+        centred = jnp.where(known & live, x.T - mean, 0)
+        unit = _usual(abs(centred).sum(1) / rows)
+        own = jnp.sqrt((((centred / unit) ** 2).sum(1, keepdims=True) + 0.1) / rows)
+        lead = (mean - mean.mean(where=live)) / unit
+
+        of_a_cell = [4 * squash(centred / unit / 4), squash(centred / unit / own)]
+        of_a_column = [squash(lead), squash(lead * rows**0.5 / 4), squash(jnp.log(own)), 1.0]
+        cells = jnp.stack(jnp.broadcast_arrays(*of_a_cell, *of_a_column)) * live[None]
+        of_a_row = [
+            1.0 - known[0],
+            0.3 * jnp.log((of_a_cell[0] ** 2).sum(0) / dim + 0.1),
+            0.3 * jnp.log(abs(centred / unit / own).max(0) ** 2 + 1),
+        ]
+        of_the_prompt = [1.0, 2 * dim / (rows + dim) - 0.75, 3 / rows**0.5, 2 / dim**0.5]
+        features = jnp.stack(jnp.broadcast_arrays(*of_a_row, *of_the_prompt))
+        normal = nn.initializers.normal
+        vectors = Mix(self.channels, normal(0.45), name="cells")(cells)
+        scalars = Mix(self.width, normal(0.7), name="scalars")(features)
+        return Tokens(vectors, scalars), Context(mask, dim.astype(float)), (mean, unit * own)
+
+
+def _usual(sizes: Float[Array, " d"]) -> Float[Array, ""]:
+    """The median of those that are not zero, or 1."""
+    count = (sizes > 0).sum()
+    ordered = jnp.sort(jnp.where(sizes > 0, sizes, jnp.inf))
+    return jnp.where(count > 0, (ordered[(count - 1) // 2] + ordered[count // 2]) / 2, 1)

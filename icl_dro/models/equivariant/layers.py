@@ -14,8 +14,9 @@ from typing import NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
+from icl_dro.models.dropout import dropout
 from icl_dro.models.layers import fan_in_normal
 
 SCALARS_PER_HEAD = 4
@@ -58,9 +59,12 @@ class Attention(nn.Module):
 
     heads: int
     trained_columns: int
+    dropout: float
 
     @nn.compact
-    def __call__(self, tokens: Tokens, context: Context) -> tuple[Tokens, Float[Array, "h k t"]]:
+    def __call__(
+        self, tokens: Tokens, context: Context, key: PRNGKeyArray | None
+    ) -> tuple[Tokens, Float[Array, "h k t"]]:
         (vectors, scalars), heads = soft_norm(tokens, context), self.heads
         (channels, dim, count), size = vectors.shape, heads * SCALARS_PER_HEAD
         q, k, v = _mixed("vectors", vectors, heads, heads, heads)
@@ -83,7 +87,8 @@ class Attention(nn.Module):
         minus, total = 1 / plus, trust @ (plus + 1 / plus) + 1e-9
         mirror = self.param("mirror", nn.initializers.constant(FIRST_MIRROR), (heads,))
         signed = plus - mirror[:, None, None] * minus
-        read = jnp.split((values * trust) @ signed * (ATTENTION_GAIN / total), [dim], 1)
+        used = dropout(key, signed, self.dropout) if key is not None and self.dropout else signed
+        read = jnp.split((values * trust) @ used * (ATTENTION_GAIN / total), [dim], 1)
         change = _projected(read[0], read[1].reshape(size, count), channels, len(scalars))
         return change, trust.swapaxes(1, 2) * signed / total
 
@@ -121,11 +126,14 @@ class Block(nn.Module):
     hidden: int
     by_column: bool
     trained_columns: int
+    dropout: float = 0.0
 
     @nn.compact
-    def __call__(self, tokens: Tokens, context: Context) -> tuple[Tokens, tuple[Array, Array]]:
-        attention = Attention(self.heads, self.trained_columns, name="attention")
-        change, weights = attention(tokens, context)
+    def __call__(
+        self, tokens: Tokens, context: Context, key: PRNGKeyArray | None = None
+    ) -> tuple[Tokens, tuple[Array, Array]]:
+        attention = Attention(self.heads, self.trained_columns, self.dropout, name="attention")
+        change, weights = attention(tokens, context, key)
         tokens = jax.tree.map(jnp.add, tokens, change)
         change = FeedForward(self.hidden, self.by_column, name="feed_forward")(tokens, context)
         tokens = jax.tree.map(jnp.add, tokens, change)

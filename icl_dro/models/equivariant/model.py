@@ -1,4 +1,4 @@
-"""The equivariant transformer as a model: its network, its sizes and its loss."""
+"""The equivariant transformer as a model: its sizes and its loss."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -7,16 +7,17 @@ from typing import Any, ClassVar
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
-from icl_dro.core.episode import Episode, drawn_length
+from icl_dro.core.actions import Arms, Number
+from icl_dro.core.episode import Episode, Lesson, drawn_length
 from icl_dro.core.errors import UsageError
 from icl_dro.core.predictor import clear_masked
-from icl_dro.core.rules import require, whole
+from icl_dro.core.rules import BELOW_ONE, require, whole
 from icl_dro.models.architecture import Architecture, Errors, Params, apply, flat, for_each_prompt
 from icl_dro.models.balance import balanced
-from icl_dro.models.equivariant.embedding import Embedding
-from icl_dro.models.equivariant.layers import SCALARS_PER_HEAD, Block, Mix, soft_norm
+from icl_dro.models.equivariant.layers import SCALARS_PER_HEAD
+from icl_dro.models.equivariant.networks import NETWORKS, ForLabels
 
 LARGEST_STRETCH = 4.0
 
@@ -36,12 +37,14 @@ class Equivariant(Architecture):
         vectors: The vectors in a token, each with one entry a column.
         by_column: Whether a column may be treated by its own values. Sparse functions and trees
             need that. Without it, rotating the inputs changes no prediction either.
+        dropout: The share of the attention weights that training drops.
     """
 
     layers: int = 8
     _: dataclasses.KW_ONLY
     vectors: int = 4
     by_column: bool = True
+    dropout: float = 0.0
     title = "Equivariant transformer"
     family = method = "equivariant"
     limits: ClassVar = ()
@@ -61,13 +64,27 @@ class Equivariant(Architecture):
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self, "model.options: ", vectors=whole(1, 1024))
+        require(self, "model.", dropout=BELOW_ONE)
 
-    def check(self, queries: int) -> None:
-        if not self.labelled:
-            raise UsageError("this model.name needs tasks with labels")
+    @property
+    def needs_queries(self) -> bool:
+        return self.action != Number()
+
+    def check_action(self) -> None:
+        if not (self.labelled or type(self.action) in NETWORKS):
+            raise UsageError(f"this model.name needs tasks with labels for {self.action}")
+
+    def check_prompt(self, rows: int, dim: int) -> None:
+        if isinstance(self.action, Arms) and dim <= Arms.LOGGED:
+            raise UsageError(f"x has {dim} columns, but needs the arm, its propensity and features")
+
+    @property
+    def network(self) -> nn.Module:
+        return NETWORKS.get(type(self.action), ForLabels)(self)
 
     def init(self, key: PRNGKeyArray) -> Params:
-        return flat(Network(self).init(key, jnp.eye(2), jnp.ones(1), jnp.ones(1, bool)))
+        prompt = (jnp.eye(3), jnp.ones(2), jnp.ones(2, bool))
+        return flat(self.network.init(key, *prompt, None, jnp.ones(3, bool)))
 
     def forward_flops(self) -> int:
         """Those in the blocks' matrix products."""
@@ -78,22 +95,36 @@ class Equivariant(Architecture):
         return 2 * self.layers * self.rows * (vectors + scalars + attention)
 
     def run(
-        self, params: Params, x: Array, y: Array, mask: Array, training: bool
-    ) -> tuple[Float[Array, " t"], dict[str, Array]]:
-        """A prediction at every row of x, whose first rows are the context's."""
+        self, params: Params, x: Array, y: Array, mask: Array, key: Any, dims: Any = None
+    ) -> tuple[Float[Array, "t ..."], dict[str, Array]]:
+        """An action at every row of x, whose first rows are the context's."""
+        dims = jnp.ones(x.shape[1], bool) if dims is None else dims
         # With shared weights, XLA moves the batch axis around every product, which takes longer
         # than the products do.
-        params = for_each_prompt(params, x)
-        return apply(Network(self, unroll=training), params, x, y, mask)
+        return apply(self.network, for_each_prompt(params, x), x, y, mask, key, dims)
 
     def outputs(
-        self, params: Params, x: Any, y: Any, x_query: Any, mask: Any, key: Any = None
+        self,
+        params: Params,
+        x: Any,
+        y: Any,
+        x_query: Any,
+        mask: Any,
+        key: Any = None,
+        dims: Any = None,
     ) -> tuple[Array, dict[str, Array]]:
         if len(x) + len(x_query) == 0:
-            return jnp.zeros(0), {}
+            return jnp.zeros((0, *self.action.shape(x.shape[1]))), {}
         x, y, _ = clear_masked(x, y, mask)
-        answers, shown = self.run(params, jnp.concatenate([x, x_query]), y, mask, key is not None)
+        answers, shown = self.run(params, jnp.concatenate([x, x_query]), y, mask, key, dims)
         return answers[len(x) :], shown
+
+    def learn(
+        self, params: Params, lesson: Lesson, key: PRNGKeyArray
+    ) -> tuple[Array, Float[Array, ""]]:
+        x_query = lesson.x_query * self.action.per_query
+        prompt = (lesson.x, lesson.y, x_query, lesson.mask)
+        return self.outputs(params, *prompt, key, lesson.dims)[0], jnp.zeros(())
 
     def spare_rows(self, recipe: Any) -> int:
         return super().spare_rows(recipe) if recipe.queries else recipe.extra_rows
@@ -112,43 +143,9 @@ class Equivariant(Architecture):
         x_unit, y_unit = LARGEST_STRETCH ** (
             (2 * jnp.array(powers) - 1) * (chance < recipe.stretched)
         )
-        predictions, shown = self.run(params, x_unit * episode.x, y_unit * episode.y, known, True)
+        predictions, shown = self.run(
+            params, x_unit * episode.x, y_unit * episode.y, known, jax.random.fold_in(key, 2)
+        )
         errors = errors_of(predictions / y_unit)
         loss = balanced(errors, shown["log_expected_error"], recipe.balance)
         return loss.mean(where=rows), errors.mean(where=rows & ~known)
-
-
-class Network(nn.Module):
-    """Every layer adds a bounded change, and the read-out sees a normed token. So a prediction lies
-    within a fixed multiple of the labels' spread from their mean, whatever the prompt.
-    """
-
-    model: Equivariant
-    unroll: bool = False
-    """A rolled loop compiles sooner, but copies every activation that a gradient needs."""
-
-    @nn.compact
-    def __call__(
-        self, x: Float[Array, "t d"], y: Float[Array, " k"], mask: Bool[Array, " k"]
-    ) -> tuple[Float[Array, " t"], dict[str, Array]]:
-        model = self.model
-        embed = Embedding(model.vectors, model.width, model.by_column, model.dim, name="read_in")
-        first, context, labels = embed(x, y, mask)
-        blocks = nn.scan(
-            Block,
-            variable_axes={"params": 0},
-            split_rngs={"params": True},
-            in_axes=nn.broadcast,
-            length=model.layers,
-            unroll=model.layers if self.unroll else 1,
-        )(model.heads, model.hidden, model.by_column, model.dim, name="blocks")
-        last, (states, attention) = blocks(first, context)
-        read_out = Mix(2, nn.initializers.zeros, name="read_out")
-        answer, log_expected_error = read_out(soft_norm(last, context).scalars)
-        shown = {
-            "hidden": jnp.concatenate([first.scalars[None], states]).swapaxes(1, 2),
-            "attention": attention.swapaxes(2, 3),
-            "log_expected_error": log_expected_error,
-        }
-        any_label = (mask & (y != 0)).any()
-        return labels.mean[0, 0] + any_label * labels.spread * answer, shown

@@ -53,7 +53,11 @@ class Snapshot:
     def fixed_answers(self) -> np.ndarray:
         rng, task = np.random.default_rng(0), self.settings.task
         x, y = rng.normal(size=(task.rows + 7, task.dim)), rng.normal(size=task.rows - 1)
-        return np.asarray(self.predictor(bare=True)(x[8:], y, x[:8]), float)
+        context = (x[8:], y) if self.data.labelled else (x[8:],)
+        answers = self.model.action.ask(
+            self.predictor(bare=True), context, jnp.asarray(x[:8]), None
+        )
+        return np.asarray(answers, float)
 
     @property
     def digest(self) -> str:
@@ -79,5 +83,5 @@ class Snapshot:
     def predictor(self, bare: bool = False) -> Any:
         params: Params = {name: jnp.asarray(a, jnp.float32) for name, a in self.params.items()}
         ball, model = self.settings.perturbation, self.model
-        ranges = None if bare or model.standardises else self.data.ranges_for(self.settings)
+        ranges = self.data.ranges_for(self.settings) if model.prepares and not bare else None
         return bind(model, params, ranges, (ball.epsilon, ball.rho))

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from icl_dro import __version__
+from icl_dro.core.actions import from_list
 from icl_dro.core.errors import UsageError
 from icl_dro.core.keys import Stream
 from icl_dro.core.memory import program_hash
@@ -37,6 +38,8 @@ class TrainingData:
     ranges: Any = None
     program: Any = ("", "")
     """For a run with a user's code: the versions of the libraries, and a hash of its program."""
+    action: Any = ()
+    """Without it, the action is a number or, for tasks without labels, the moments."""
 
     @classmethod
     def of(
@@ -48,6 +51,7 @@ class TrainingData:
             trainer.problem.task.kernel,
             fingerprint=twin.fingerprint if twin else _fingerprint(trainer),
             program=_program(trainer) if settings.has_own_code else cls.program,
+            action=trainer.problem.task.action.to_list(),
         )
 
     @classmethod
@@ -57,7 +61,8 @@ class TrainingData:
 
     def with_ranges(self, trainer: Trainer, settings: Settings) -> "TrainingData":
         """They take seconds to draw, and only a run that is trained needs them."""
-        ranges = None if trainer.model.standardises else _ranges(trainer.problem, settings)
+        problem = trainer.problem.for_stream(Stream.TRAINING)
+        ranges = _ranges(problem, settings) if trainer.model.prepares else None
         return dataclasses.replace(self, ranges=ranges)
 
     def ranges_for(self, settings: Settings) -> Ranges | None:
@@ -75,7 +80,9 @@ class TrainingData:
 
     def stand_in(self, dim: int) -> TaskClass:
         """All that a model asks of its task class, without the class's code."""
-        return type("Saved", (TaskClass,), {"labelled": self.labelled, "kernel": self.kernel})(dim)
+        usual = ["Number" if self.labelled else "MeanAndSd"]
+        known = {"labelled": self.labelled, "kernel": self.kernel}
+        return type("Saved", (TaskClass,), known | {"action": from_list(self.action or usual)})(dim)
 
     def differs(self, other: "TrainingData") -> bool:
         """Programs are compared only between equal versions, since any release may rewrite them."""
@@ -90,7 +97,7 @@ def _fingerprint(trainer: Trainer) -> list[float]:
 
     def summary(index: Any) -> Any:
         episode = drawn.episode(Stream.TRAINING.key(0, index))
-        loss = drawn.loss(task.blank(episode.target), episode.target)
+        loss = drawn.loss_at(episode)(task.blank(episode.target), episode.target)
         parts = (episode.x, episode.y, episode.target, loss)
         cells = [jnp.arcsinh(jnp.nan_to_num(a) + 1).ravel() for a in parts]
         ordered = sum((a * jnp.cos(jnp.arange(len(a)))).mean() for a in cells)
@@ -111,7 +118,9 @@ def _stored_ranges(settings: Settings) -> Ranges | None:
 def _ranges(problem: Problem, settings: Settings) -> Ranges:
     """Training's smallest d has the widest ranges, and its own d the largest labels."""
     lengths = np.unique(np.geomspace(1, problem.rows - 1, 6).round().astype(int))
-    dims = sorted({problem.dim, min((d for _, d in settings.train.shapes()), default=problem.dim)})
+    dims = sorted(
+        {problem.dim, min((size.dim for size in settings.train.shapes()), default=problem.dim)}
+    )
 
     def sizes(dim: int, index: Any) -> Any:
         episode = problem.resized(problem.rows, dim).episode(Stream.TRAINING.key(0, index))

@@ -8,12 +8,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from icl_dro.baselines import ridge
+from icl_dro.core.draws import Draws
 from icl_dro.core.episode import Episode, Lesson, Stage
 from icl_dro.core.errors import UsageError
 from icl_dro.core.predictor import Predictor
 from icl_dro.core.rules import UP_TO_ONE, require
 from icl_dro.perturbations import TVW
-from icl_dro.perturbations.draws import Draws
 from icl_dro.problem import Problem
 from icl_dro.tabular.prior.columns import FACTORS, sample_columns
 from icl_dro.tabular.prior.mistakes import with_mistakes
@@ -110,7 +110,7 @@ class TableProblem(Problem):
         everyone = jnp.ones(rows, bool)
         return Episode(x, y, response.mean, wrong, jnp.zeros(()), everyone, columns.dims)
 
-    def risk(self, prediction: Float[Array, " q"], lesson: Lesson) -> Float[Array, ""]:
+    def risk(self, prediction: Float[Array, "q ..."], lesson: Lesson) -> Float[Array, ""]:
         """The error and part of the noise, so that under a log no table asks for endless digits.
 
         A query far outside the table counts by its error relative to its distance.

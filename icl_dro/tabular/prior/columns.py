@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from icl_dro.perturbations.draws import Draws
+from icl_dro.core.draws import Draws
 
 FACTORS = 4
 SIZES_SHARE = 0.3

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from icl_dro.perturbations.draws import Draws
+from icl_dro.core.draws import Draws
 from icl_dro.tabular.prior.response import ByRow, Response
 from icl_dro.tabular.prior.shares import Style
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from icl_dro.perturbations.draws import Draws
+from icl_dro.core.draws import Draws
 from icl_dro.tabular.prior.columns import FACTORS, Columns, standardised
 from icl_dro.tabular.prior.shares import Shares, Style
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from jaxtyping import Array, Bool
 
-from icl_dro.perturbations.draws import Draws
+from icl_dro.core.draws import Draws
 
 Flag = Bool[Array, ""]
 

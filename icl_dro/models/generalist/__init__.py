@@ -1,0 +1,1 @@
+"""The architecture of the pretrained model: equivariant layers around exact solves."""

@@ -1,0 +1,73 @@
+"""Laws of perturbations for models that are told nothing, at any number of rows."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import PRNGKeyArray
+
+from icl_dro.core.episode import Episode
+from icl_dro.core.predictor import Mask
+from icl_dro.perturbations import outliers
+from icl_dro.perturbations.base import SampleTask
+from icl_dro.perturbations.composed import Composed
+from icl_dro.perturbations.mixed import Mixed
+from icl_dro.perturbations.total_variation import TotalVariation
+from icl_dro.perturbations.wasserstein import Points
+from icl_dro.tasks import TaskClass
+
+MOST_ROWS_TO_MATCH = 128
+
+
+class Drawn(Mixed):
+    """TVW whose radii are drawn for each task, up to the given ones, and are often zero.
+
+    A task's replaced rows all come from another task, or are all of the kind `outliers`.
+    """
+
+    zero_shares = (0.6, 0.3)
+
+    @property
+    def kinds(self) -> tuple[Any, ...]:
+        return outliers.task, outliers.OUTLIERS[self.outliers].propose
+
+    @property
+    def title(self) -> str:
+        return self.titled("drawn", "up to")
+
+    def check(self, task: TaskClass) -> None:
+        TotalVariation.check(self, task)
+
+    def destinations(self, key: PRNGKeyArray, source: Points, target: Points, rows: Mask) -> Points:
+        """Many rows are paired at random. That takes no search, and the radius still holds."""
+        if len(source) > MOST_ROWS_TO_MATCH:
+            return target
+        return super().destinations(key, source, target, rows)
+
+
+class Assorted(Drawn):
+    """Each task gets composed faults, or else the benchmark's outliers and perhaps a W move."""
+
+    zero_shares = (0.72, 0.25)
+    composed_share = 0.55
+
+    def __call__(self, key: PRNGKeyArray, episode: Episode, sample_task: SampleTask) -> Episode:
+        choice_key, own_key, task_key = jax.random.split(key, 3)
+        other = sample_task(task_key)
+        offers = (
+            offer(own_key, episode, lambda _: other)._replace(task=None)
+            for offer in (Composed(self.epsilon), super().__call__)
+        )
+        composed = jax.random.bernoulli(choice_key, self.composed_share)
+        return jax.tree.map(lambda a, b: jnp.where(composed, a, b), *offers)
+
+    @property
+    def kinds(self) -> tuple[Any, ...]:
+        return (*[outliers.task] * 3, outliers.labels, outliers.gross, outliers.leverage)
+
+    @property
+    def title(self) -> str:
+        return self.titled("assorted", "up to")
+
+    def check(self, task: TaskClass) -> None:
+        Composed(self.epsilon).check(task)

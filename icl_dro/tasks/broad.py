@@ -1,0 +1,105 @@
+"""The pretrained model's prior: each task draws its class, its inputs and its noise."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, PRNGKeyArray
+
+from icl_dro.core.draws import Draws
+from icl_dro.core.episode import Stage
+from icl_dro.core.predictor import Inputs, Labels
+from icl_dro.tasks import noise
+from icl_dro.tasks.base import TaskClass
+from icl_dro.tasks.inputs import Correlated, Draw
+from icl_dro.tasks.linear import Linear
+from icl_dro.tasks.rbf import RBF
+from icl_dro.tasks.regression import Function, RegressionTask
+from icl_dro.tasks.relu import ReLU
+from icl_dro.tasks.sparse import Sparse
+from icl_dro.tasks.trees import Trees
+from icl_dro.tasks.varied import Varied, reshaped
+
+CLASSES = (
+    (38, Linear),
+    (3, functools.partial(Sparse, active=1)),
+    (13, Sparse),
+    (3, functools.partial(Sparse, active=6)),
+    (3, functools.partial(Trees, depth=2)),
+    (13, Trees),
+    (15, RBF),
+    (12, ReLU),
+)
+"""Each with its chance, in percent."""
+PILOT_ROWS = 32
+
+
+class Broad(TaskClass):
+    """Linear, sparse, tree, RBF and ReLU functions, on varied inputs and with varied noise.
+
+    A third of the tasks are a class as it stands. The others may add a second function, weight the
+    columns unevenly, bend them, or skew the values. The noise is from 0.002 to 5 times the signal.
+
+    Args:
+        dim: d, the columns of x.
+    """
+
+    title = "Any class"
+    usual_baselines = ("zero", "ridge", "screened", "screened_kernel_ridge")
+
+    def sample(self, key: PRNGKeyArray, stage: Stage) -> RegressionTask:
+        keys = jax.random.split(key, 6)
+        draws = Draws(
+            jax.random.uniform(keys[0], (32,)), jax.random.normal(keys[1], (2 * self.dim,))
+        )
+        inputs = _inputs(keys[2], draws, stage)
+        pilot = inputs(keys[3], PILOT_ROWS) * stage.dims[None]
+        function = self._function(keys[4], draws, stage, pilot)
+        usual, faint, loud = (draws.log_uniform(*r) for r in ((0.04, 1.2), (0.002, 0.04), (1.2, 5)))
+        sd = draws.pick([(88, usual), (8, faint), (4, loud)]) * stage.dims.sum() ** 0.5
+        errors = functools.partial(noise.varied, keys[5])
+        return RegressionTask(
+            Linear(self.dim), stage._replace(gain=1.0), inputs, function, sd, errors
+        )
+
+    def _function(self, key: PRNGKeyArray, draws: Draws, stage: Stage, pilot: Inputs) -> Function:
+        """Its variance on the pilot rows is about d."""
+        keys, chances = jax.random.split(key, len(CLASSES)), [chance for chance, _ in CLASSES]
+        functions = [kind(self.dim).function(k) for (_, kind), k in zip(CLASSES, keys, strict=True)]
+        varied, places = draws.chance(2 / 3), jnp.arange(len(CLASSES))
+        second = varied * draws.chance(0.4) * draws.log_uniform(0.15, 1)
+        blend = (places == draws.index(chances)) + second * (
+            places == draws.index([1] * len(places))
+        )
+        relevance = jnp.exp(
+            varied * draws.chance(0.5) * draws.uniform(0, 1.5) * draws.normal(self.dim)
+        )
+        relevance /= jnp.sqrt((relevance**2).mean(where=stage.dims))
+        relevance *= draws.log_uniform(0.4, 2.5) ** (varied * draws.chance(0.5))
+        knees, bent = draws.normal(1, self.dim), varied * draws.chance(0.25) * draws.uniform()
+        skew = varied * draws.chance(0.2) * draws.uniform(-0.7, 0.7)
+        # Under a curriculum's mask, the columns that are left stand in for all of them.
+        standing_in = jnp.arange(self.dim) % stage.dims.sum()
+
+        def parts(x: Inputs) -> Array:
+            x += bent * (2 * jnp.arcsinh(x - knees) - x)
+            return jnp.stack([f((x * relevance[None])[:, standing_in]) for f in functions])
+
+        weights = blend / (parts(pilot).std(1) + 0.05 * self.dim**0.5)
+        weights /= jnp.linalg.norm(blend)
+        centre = (weights @ parts(pilot)).mean()
+
+        def function(x: Inputs) -> Labels:
+            values = weights @ parts(x)
+            skewed = centre + reshaped(values - centre, skew, jnp.zeros(()))
+            return stage.dims.sum() ** 0.5 * jnp.where(skew == 0, values, skewed)
+
+        return function
+
+
+def _inputs(key: PRNGKeyArray, draws: Draws, stage: Stage) -> Draw:
+    gaussian, parts = Correlated().for_task(key, stage), Varied().for_task(key, stage)
+    # The curriculum, and not this law, decides how many columns a task has.
+    parts = parts._replace(size=parts.size | {"fewer_columns": jnp.zeros(())})
+    papers = draws.chance(0.4)
+    return lambda key, rows: jnp.where(papers, gaussian(key, rows), parts(key, rows))
