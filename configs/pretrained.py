@@ -32,7 +32,7 @@ RUN = {
     "train.extra_rows": 16,
     "train.balance": 0.75,
     "train.stretched": 0.5,
-    "train.sizes": "22x64,50x160/8,22x64,50x501/32",
+    "train.sizes": "22x64,22x64,22x64,22x64,22x64,22x64,22x64,50x160/4,50x160/4,50x501/16",
     "train.checkpoint_every": 2000,
     "curriculum.smaller_share": 0.6,
     "eval.tasks": 2048,

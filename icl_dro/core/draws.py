@@ -3,15 +3,21 @@
 import math
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
+
+
+def once(values: Any) -> Any:
+    """The same values. Without this, XLA compiles what made them again into each of their uses."""
+    return jax.lax.optimization_barrier(values)
 
 
 class Draws:
     """Hands out the numbers in order, each once."""
 
     def __init__(self, uniforms: Float[Array, " u"], normals: Float[Array, " n"]) -> None:
-        self._pools = {"uniform": uniforms, "normal": normals}
+        self._pools = once({"uniform": uniforms, "normal": normals})
         self._used = dict.fromkeys(self._pools, 0)
 
     def normal(self, *shape: int) -> Float[Array, "..."]:

@@ -5,10 +5,13 @@ Compiled code cannot raise an error, so a matrix that is not positive definite g
 
 import jax
 import jax.numpy as jnp
+from jax.ad_checkpoint import checkpoint_name
 from jax.custom_batching import sequential_vmap
 from jaxtyping import Array, Float
 
 Square = Float[Array, "n n"]
+ROOT = "inverse root"
+"""The name under which `jax.checkpoint` can keep a root, and so not factor a matrix twice."""
 
 
 @jax.custom_jvp
@@ -35,7 +38,7 @@ def inverse_root(matrix: Square) -> Square:
 
 @inverse_root.defjvp
 def _root_tangent(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
-    root = inverse_root(*primals)
+    root = checkpoint_name(inverse_root(*primals), ROOT)
     lower = jnp.tri(len(root)) - jnp.eye(len(root)) / 2
     return root, -(lower * (root @ tangents[0] @ root.T)) @ root
 

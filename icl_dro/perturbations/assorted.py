@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 
+from icl_dro.core.draws import once
 from icl_dro.core.episode import Episode
 from icl_dro.core.predictor import Mask
 from icl_dro.perturbations import outliers
@@ -52,7 +53,7 @@ class Assorted(Drawn):
     composed_share = 0.55
 
     def __call__(self, key: PRNGKeyArray, episode: Episode, sample_task: SampleTask) -> Episode:
-        choice_key, own_key, task_key = jax.random.split(key, 3)
+        choice_key, own_key, task_key = once(jax.random.split(key, 3))
         other = sample_task(task_key)
         offers = (
             offer(own_key, episode, lambda _: other)._replace(task=None)

@@ -45,7 +45,8 @@ class Mixed(TVW):
         shares = jnp.maximum(draws[:2] - zero_shares, 0) / (1 - zero_shares)
         episode = self.moved(move_key, episode, sample_task, shares[0] * self.rho)
         other = sample_task(task_key)
-        offers = [kind(row_key, episode, other) for kind in self.kinds]
+        distinct = {kind: kind(row_key, episode, other) for kind in dict.fromkeys(self.kinds)}
+        offers = [distinct[kind] for kind in self.kinds]
         kind = (draws[2] * len(offers)).astype(int)
         x, y = (jnp.stack(parts)[kind] for parts in zip(*offers, strict=True))
         return with_rows(episode, self.chosen(choice_key, episode, shares[1] * self.epsilon), x, y)

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
-from icl_dro.core.draws import Draws
+from icl_dro.core.draws import Draws, once
 from icl_dro.core.episode import Stage
 from icl_dro.core.predictor import Inputs, Labels
 from icl_dro.tasks import noise
@@ -48,7 +48,7 @@ class Broad(TaskClass):
     usual_baselines = ("zero", "ridge", "screened", "screened_kernel_ridge")
 
     def sample(self, key: PRNGKeyArray, stage: Stage) -> RegressionTask:
-        keys = jax.random.split(key, 6)
+        keys = once(jax.random.split(key, 6))
         draws = Draws(
             jax.random.uniform(keys[0], (32,)), jax.random.normal(keys[1], (2 * self.dim,))
         )
@@ -64,7 +64,7 @@ class Broad(TaskClass):
 
     def _function(self, key: PRNGKeyArray, draws: Draws, stage: Stage, pilot: Inputs) -> Function:
         """Its variance on the pilot rows is about d."""
-        keys, chances = jax.random.split(key, len(CLASSES)), [chance for chance, _ in CLASSES]
+        keys, chances = once(jax.random.split(key, len(CLASSES))), [chance for chance, _ in CLASSES]
         functions = [kind(self.dim).function(k) for (_, kind), k in zip(CLASSES, keys, strict=True)]
         varied, places = draws.chance(2 / 3), jnp.arange(len(CLASSES))
         second = varied * draws.chance(0.4) * draws.log_uniform(0.15, 1)
@@ -82,17 +82,19 @@ class Broad(TaskClass):
         standing_in = jnp.arange(self.dim) % stage.dims.sum()
 
         def parts(x: Inputs) -> Array:
-            x += bent * (2 * jnp.arcsinh(x - knees) - x)
-            return jnp.stack([f((x * relevance[None])[:, standing_in]) for f in functions])
+            x = relevance[None] * (x + bent * (2 * jnp.arcsinh(x - knees) - x))
+            x = once(x[:, standing_in])
+            return once(jnp.stack([f(x) for f in functions]))
 
-        weights = blend / (parts(pilot).std(1) + 0.05 * self.dim**0.5)
+        seen = parts(pilot)
+        weights = blend / (seen.std(1) + 0.05 * self.dim**0.5)
         weights /= jnp.linalg.norm(blend)
-        centre = (weights @ parts(pilot)).mean()
+        centre = (weights @ seen).mean()
 
         def function(x: Inputs) -> Labels:
             values = weights @ parts(x)
             skewed = centre + reshaped(values - centre, skew, jnp.zeros(()))
-            return stage.dims.sum() ** 0.5 * jnp.where(skew == 0, values, skewed)
+            return once(stage.dims.sum() ** 0.5 * jnp.where(skew == 0, values, skewed))
 
         return function
 
@@ -102,4 +104,4 @@ def _inputs(key: PRNGKeyArray, draws: Draws, stage: Stage) -> Draw:
     # The curriculum, and not this law, decides how many columns a task has.
     parts = parts._replace(size=parts.size | {"fewer_columns": jnp.zeros(())})
     papers = draws.chance(0.4)
-    return lambda key, rows: jnp.where(papers, gaussian(key, rows), parts(key, rows))
+    return lambda key, rows: once(jnp.where(papers, gaussian(key, rows), parts(key, rows)))

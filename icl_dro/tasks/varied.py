@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from icl_dro.core.draws import once
 from icl_dro.core.episode import Stage
 from icl_dro.core.predictor import Inputs
 
@@ -34,9 +35,9 @@ class Varied:
 
     def for_task(self, key: PRNGKeyArray, stage: Stage) -> "Parts":
         (size_key, normal_key), dim = jax.random.split(key), len(stage.dims)
-        used, sizes, sides = jax.random.uniform(size_key, (3, len(CHANCES)))
+        used, sizes, sides = once(jax.random.uniform(size_key, (3, len(CHANCES))))
         sizes *= used < jnp.array([*CHANCES.values()])
-        normal = jax.random.normal(normal_key, (dim + FACTORS + CLUSTERS + 4, dim))
+        normal = once(jax.random.normal(normal_key, (dim + FACTORS + CLUSTERS + 4, dim)))
         size, side = (dict(zip(CHANCES, a, strict=True)) for a in (sizes, sides))
         return Parts(size, side, normal)
 
@@ -54,7 +55,7 @@ class Parts(NamedTuple):
             self.normal, [dim, dim + FACTORS, dim + FACTORS + CLUSTERS]
         )
         mean, scales, kinds, thresholds = columns[:, None]
-        draws = jax.random.normal(key, (rows, 2 * dim + FACTORS + CLUSTERS + 1))
+        draws = once(jax.random.normal(key, (rows, 2 * dim + FACTORS + CLUSTERS + 1)))
         z, g, common, choice, own = jnp.split(
             draws, [dim, 2 * dim, 2 * dim + FACTORS, 2 * dim + FACTORS + CLUSTERS], axis=1
         )

@@ -5,6 +5,7 @@ the devices whole, so no message passes between them.
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -174,14 +175,26 @@ class _Steps:
         repeats the same arithmetic.
         """
         steps = start // self.block * self.block + jnp.arange(self.block)
-        by_turn = steps.reshape(-1, len(self.turns)).T
-        ahead = [(s, self._sample(turn, s)) for turn, s in zip(self.turns, by_turn, strict=True)]
+        # Steps of one size that follow one another are a loop, and so are compiled once.
+        turns, repeats = zip(
+            *((t, len([*same])) for t, same in itertools.groupby(self.turns)), strict=True
+        )
+        by_turn = jnp.split(
+            steps.reshape(-1, len(self.turns)), np.cumsum(repeats[:-1], dtype=int), 1
+        )
+        ahead = [
+            (s, jax.vmap(functools.partial(self._sample, t))(s))
+            for t, s in zip(turns, by_turn, strict=True)
+        ]
+
+        def one_step(turn: Turn, carry: tuple[State, Sums], drawn: tuple) -> tuple[Any, None]:
+            step, episodes = drawn
+            updated = self._updated(*carry, *self._gradient(turn, carry[0].params, step, episodes))
+            return optax.tree.where((start <= step) & (step < stop), updated, carry), None
 
         def one_round(carry: tuple[State, Sums], drawn: list) -> tuple[Any, None]:
-            for turn, (step, episodes) in zip(self.turns, drawn, strict=True):
-                gradient = self._gradient(turn, carry[0].params, step, episodes)
-                wanted = (start <= step) & (step < stop)
-                carry = optax.tree.where(wanted, self._updated(*carry, *gradient), carry)
+            for turn, its_steps in zip(turns, drawn, strict=True):
+                carry, _ = jax.lax.scan(functools.partial(one_step, turn), carry, its_steps)
             return carry, None
 
         return jax.lax.scan(one_round, (state, jnp.zeros(len(METRICS))), ahead)[0]

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from icl_dro.core.arrays import bounded, norm, squash
+from icl_dro.core.linalg import ROOT
 from icl_dro.models.equivariant.layers import Block, Context, Mix, Tokens, soft_norm
 from icl_dro.models.generalist.prompt import VIEWS, Prompt
 from icl_dro.models.generalist.solve import Fit, Settings, solve
@@ -166,8 +167,10 @@ class Network(nn.Module):
     @nn.compact
     def __call__(self, prompt: Prompt) -> Answer:
         model, first = self.model, Embedding(self.model, name="read_in")(prompt)
+        # A loop would copy every small array that the gradient needs. Most are cheaper to redo.
+        kept = jax.checkpoint_policies.save_only_these_names(ROOT)
         layers = nn.scan(
-            Layer,
+            nn.remat(Layer, prevent_cse=False, policy=kept),
             variable_axes={"params": 0},
             split_rngs={"params": True},
             in_axes=nn.broadcast,
