@@ -1,6 +1,6 @@
 """Figure 6: attention to replaced rows, by layer and head.
 
-    python -m icl_dro.main --config=configs/studies/attention.py[:large|:paper]
+    python -m icl_dro.main --config=configs/studies/attention.py[:long|:paper]
 
 It says first what it will train, and for how long. The findings are in `docs/reproduction.md`.
 """
@@ -8,25 +8,9 @@ It says first what it will train, and for how long. The findings are in `docs/re
 from ml_collections import ConfigDict
 
 from icl_dro.configs import base, presets
-
-# Moments need no iteration, and so little depth, but room for the 2 d sums.
-BUDGETS = {
-    "large": {
-        "model.layers": 4,
-        "model.width": 96,
-        "model.hidden": 64,
-        "train.steps": 5000,
-        "train.learning_rate": 0.005,
-        "train.length_power": 2.0,
-        "curriculum.fraction": 0.0,
-        "eval.tasks": 6400,
-        "eval.lengths": 4,
-        "eval.tuning_tasks": 1024,
-        "eval.every": 1000,
-    },
-}
+from icl_dro.configs.studies import moments
 
 
 def get_config(preset: str = "small") -> ConfigDict:
-    fields = presets.find(preset, task="moments") | BUDGETS.get(preset, {})
-    return base.study("attention", preset, fields)
+    fields = presets.find(preset, task="moments") | moments.BUDGETS.get(preset, {})
+    return base.study("attention", preset, fields, seeds=2 if preset == "long" else 1)

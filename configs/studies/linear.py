@@ -9,15 +9,13 @@ from ml_collections import ConfigDict
 
 from icl_dro.configs import base, presets
 
-BUDGETS = {"large": {"eval.lengths": 4, "eval.tuning_tasks": 1024}}
-
 
 def get_config(preset: str = "small") -> ConfigDict:
-    fields = presets.find(preset) | BUDGETS.get(preset, {})
+    fields = presets.find(preset)
     return base.study(
         "linear",
         preset,
         fields,
-        seeds=3 if preset in ("quick", "small") else 1,
+        seeds={"quick": 3, "small": 3, "long": 2}.get(preset, 1),
         kinds=("tv", "w", "tvw"),
     )

@@ -9,20 +9,11 @@ from ml_collections import ConfigDict
 
 from icl_dro.configs import base, presets
 
-# A `large` model takes half an hour, so each trains on from the linear one.
-BUDGETS = {
-    "large": {
-        "train.start_from": "linear_{kind}_large",
-        "train.steps": 3000,
-        "train.learning_rate": 0.002,
-        "curriculum.fraction": 0.0,
-        "eval.tasks": 6400,
-        "eval.lengths": 4,
-        "eval.tuning_tasks": 1024,
-    },
-}
+BUDGETS = {"long": {"model.layers": 10, "model.heads": 4, "train.balance": 0.25}}
 
 
 def get_config(preset: str = "small") -> ConfigDict:
     fields = presets.find(preset, task="rbf") | BUDGETS.get(preset, {})
-    return base.study("rbf", preset, fields, kinds=("tv", "w", "tvw"))
+    return base.study(
+        "rbf", preset, fields, seeds=2 if preset == "long" else 1, kinds=("tv", "w", "tvw")
+    )

@@ -4,6 +4,8 @@ self      what a row gets from the first token that may read all of it. That is 
           except in the causal plain regression model, where it is the next one.
 first     what a row's token pays to the first row.
 received  the mean of what a row gets from that token and all later ones.
+
+The equivariant transformer's weights have signs, and count by their size.
 """
 
 from typing import Any
@@ -69,9 +71,9 @@ def auc(
 def _statistics(model: Any, episode: Episode) -> dict[str, Float[Array, "layers heads k"]]:
     x, y = episode.x[:-1], episode.y[:-1]
     prompt = (x, y, episode.x[-1:]) if model.model.labelled else (x,)
-    weights = model.inspect(*prompt)["attention"]
-    holder, reader = model.model.layout.row_tokens(len(x))
-    readers = jnp.arange(weights.shape[-1])[:, None] >= reader[None]
+    weights = abs(model.inspect(*prompt)["attention"])
+    holder, reader = model.model.row_tokens(len(x))
+    readers = jnp.arange(weights.shape[-2])[:, None] >= reader[None]
     return {
         "self": weights[..., reader, holder],
         "first": weights[..., holder, holder[0]],

@@ -36,6 +36,9 @@ class Transformer(Attending):
     def layout(self) -> tokens.Layout:
         raise NotImplementedError
 
+    def row_tokens(self, rows: int) -> tuple[Array, Array]:
+        return self.layout.row_tokens(rows)
+
     def read_in(self, sequence: tokens.Sequence) -> Float[Array, "t width"]:
         raise NotImplementedError
 

@@ -4,6 +4,7 @@ No part of `Composed` exchanges values between rows or columns, cuts labels off,
 depend on their order. The last row, which is the query, stays clean.
 """
 
+import dataclasses
 from collections.abc import Callable
 
 import jax
@@ -13,7 +14,8 @@ from jaxtyping import PRNGKeyArray
 from icl_dro.core.episode import Episode
 from icl_dro.core.order import ranks
 from icl_dro.core.predictor import Inputs, Labels, Mask
-from icl_dro.perturbations.base import SampleTask
+from icl_dro.core.rules import one_of, require
+from icl_dro.perturbations.base import Perturbation, SampleTask
 from icl_dro.perturbations.total_variation import with_rows
 
 SHARE = 0.15
@@ -56,8 +58,19 @@ def none(key: PRNGKeyArray, x: Inputs, y: Labels, some: Mask) -> tuple[Mask, Inp
 FAULTS = {f.__name__: f for f in (shuffled, censored, stuck, drifting, swapped, none)}
 
 
-def in_the_context(fault: Fault, key: PRNGKeyArray, episode: Episode, _: SampleTask) -> Episode:
-    (row_key, fault_key), rows = jax.random.split(key), len(episode.y) - 1
-    some = ranks(jax.random.uniform(row_key, (rows,))) < round(SHARE * rows)
-    changed = fault(fault_key, episode.x[:-1], episode.y[:-1], some)
-    return with_rows(episode, *(jnp.concatenate([a, jnp.zeros_like(a[:1])]) for a in changed))
+@dataclasses.dataclass(frozen=True)
+class Unseen(Perturbation):
+    fault: str = "none"
+
+    def __post_init__(self) -> None:
+        require(self, "perturbation.options: ", fault=one_of(FAULTS))
+
+    def __call__(self, key: PRNGKeyArray, episode: Episode, sample_task: SampleTask) -> Episode:
+        (row_key, fault_key), rows = jax.random.split(key), len(episode.y) - 1
+        some = ranks(jax.random.uniform(row_key, (rows,))) < round(SHARE * rows)
+        changed = FAULTS[self.fault](fault_key, episode.x[:-1], episode.y[:-1], some)
+        return with_rows(episode, *(jnp.concatenate([a, jnp.zeros_like(a[:1])]) for a in changed))
+
+    @property
+    def title(self) -> str:
+        return f"unseen faults ({self.fault})"

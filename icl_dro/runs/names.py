@@ -39,6 +39,7 @@ PERTURBATIONS = {
     "mixed": "icl_dro.perturbations.mixed:Mixed",
     "drawn": "icl_dro.perturbations.assorted:Drawn",
     "assorted": "icl_dro.perturbations.assorted:Assorted",
+    "unseen": "icl_dro.perturbations.unseen:Unseen",
     "sinkhorn": "icl_dro.perturbations.divergences:Sinkhorn",
     "mmd": "icl_dro.perturbations.divergences:MMD",
     "w_ascent": "icl_dro.perturbations.harmful:Ascent",

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from icl_dro.core.errors import UsageError
 from icl_dro.evaluation.attention import detection
-from icl_dro.models.transformer import Transformer
 from icl_dro.runs import build
 from icl_dro.studies.bench import Bench
 from icl_dro.studies.study import Plan, Study, variant
@@ -12,10 +12,12 @@ PAGE = {"figure": "attention", "title": "Attention to clean and to replaced rows
 
 
 def plan(study: Study) -> Plan:
-    study.require(Transformer)
+    if not hasattr(build.trainer(study.base).model, "row_tokens"):
+        raise UsageError("the attention study needs a model.name of equivariant, plain or gpt2")
     moments = study.base.updated({"task.name": "moments", "task.options": ""})
     linear = study.stock("tv")
-    return {"moments": variant(moments, "tv")} | (study.papers_model(linear) or {"linear": linear})
+    models = study.seeded({"moments": variant(moments, "tv"), "linear": linear})
+    return models | study.papers_model(linear)
 
 
 def measure(bench: Bench) -> dict[str, Any]:
@@ -23,5 +25,7 @@ def measure(bench: Bench) -> dict[str, Any]:
     for name, model in bench.models.items():
         problem, tasks = build.problem(model.settings), min(protocol.tasks, protocol.costly_tasks)
         scores = detection(bench.predictor(name), problem, tasks, protocol.seed)
-        panels.append({"title": f"{problem.title}\n{model.caption}", **scores})
+        errors = bench.panel(model.settings, {name: bench.predictor(name)}, tasks=tasks, lengths=1)
+        title = f"{problem.title}\n{model.caption}, seed {model.settings.seed}"
+        panels.append({"title": title, "error": errors["curves"][name], **scores})
     return {"panels": panels}

@@ -16,10 +16,9 @@ COSTLY_DIM = 20
 def plan(study: Study) -> Plan:
     base, family = study.base, build.trainer(study.base).model.family
     # The clean model is a control: is robustness learnt, or does it come by itself?
-    kinds = study.own.kinds + ("clean",) * (base.task.dim < COSTLY_DIM)
-    models = study.by_kind(*kinds, family=family)
-    models |= study.seeded(study.by_kind("tv", family=family))
-    return models | study.papers_model(base)
+    control = study.by_kind("clean", family=family) if base.task.dim < COSTLY_DIM else {}
+    models = study.seeded(study.by_kind(*study.own.kinds, family=family))
+    return models | control | study.papers_model(base)
 
 
 def measure(bench: Bench) -> dict[str, Any]:

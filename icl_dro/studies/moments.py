@@ -15,11 +15,12 @@ STYLES = {
 
 
 def plan(study: Study) -> Plan:
-    return study.seeded(study.by_kind("tv")) | study.by_kind("clean")
+    return study.seeded(study.by_kind("tv", "clean"))
 
 
 def measure(bench: Bench) -> dict[str, Any]:
     settings = bench.models["model_tv"].settings
-    methods = bench.pooled() | {"model_ideal": Method(bench.predictor("model_clean"), oracle=True)}
+    methods = bench.pooled()
+    methods["model_ideal"] = [Method(seed, oracle=True) for seed in methods["model_clean"]]
     usual = list(build.problem(settings).baselines())
     return {"panels": [bench.panel(settings, methods, bench.baselines(usual))]}

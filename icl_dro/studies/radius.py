@@ -18,16 +18,15 @@ STYLES = {
 def plan(study: Study) -> Plan:
     own, pairs = study.own, itertools.product(STRENGTHS, study.own.kinds)
     matched = {f"{label}_{kind}": variant(study.base, kind, own[label]) for label, kind in pairs}
-    return study.seeded(study.by_kind(*own.kinds)) | matched
+    return study.seeded(study.by_kind(*own.kinds) | matched)
 
 
 def measure(bench: Bench) -> dict[str, Any]:
     panels = []
     for label, kind in itertools.product(STRENGTHS, bench.own.kinds):
         matched = bench.models[f"{label}_{kind}"]
-        models = bench.pooled(f"model_{kind}") | {
-            "model_matched": bench.predictor(f"{label}_{kind}")
-        }
+        usual, own = bench.pooled(f"model_{kind}", f"{label}_{kind}").values()
+        models = {f"model_{kind}": usual, "model_matched": own}
         panel = bench.panel(matched.settings, models, bench.robust_baselines(matched.settings))
         panels.append(panel | {"strength": label.capitalize()})
     return {"panels": panels}

@@ -7,6 +7,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from icl_dro.core.errors import UsageError
+from icl_dro.models import Equivariant
 from icl_dro.models.transformer import Transformer
 from icl_dro.runs import build, library, stock
 from icl_dro.runs.identity import WITHOUT_EFFECT, named_after, with_suffix
@@ -66,7 +67,10 @@ class Study:
     def stock(self, config: str, preset: str = "") -> Settings:
         """A stock run, by default at the study's preset, with the user's overrides."""
         usual, changes = stock.settings(f"{config}:{preset or self.own.preset}"), {**self.overrides}
-        if usual.model.name != stock.settings(f"tv:{self.own.preset}").model.name:
+        if (
+            usual.model.name
+            != stock.config(f"studies/{self.own.name}:{self.own.preset}").model.name
+        ):
             changes = {n: v for n, v in changes.items() if n not in _OF_ONE_ARCHITECTURE}
         if changes.keys() & _SHAPES:
             changes.setdefault("train.start_from", "")
@@ -79,7 +83,7 @@ class Study:
 
     def papers_model(self, beside: Settings) -> Plan:
         """The exported GPT-2, if `beside` is another transformer for its very problem."""
-        if not isinstance(build.trainer(beside).model, Transformer):
+        if not isinstance(build.trainer(beside).model, Transformer | Equivariant):
             return {}
         exported = self.exported("gpt2_tv", "tv", "gpt2").items()
         return {n: s for n, s in exported if s.task == beside.task and s.model != beside.model}
@@ -101,6 +105,12 @@ class Study:
 def variant(base: Settings, kind: str, strength: float = 1.0) -> Settings:
     """`base` for a kind of perturbation, at a multiple of the usual radii."""
     return base.updated({n: strength * r for n, r in zip(_RADII, RADII[kind], strict=True)})
+
+
+def perturbed(base: Settings, epsilon: float, rho: float, outliers: str = "task") -> Settings:
+    """`base` under the benchmark's perturbation, whatever its own is."""
+    fields = {"name": "tvw", "epsilon": epsilon, "rho": rho, "outliers": outliers, "options": ""}
+    return base.updated({"perturbation": fields})
 
 
 def with_seeds(name: str, settings: Settings, seeds: int) -> Plan:

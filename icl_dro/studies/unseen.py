@@ -1,13 +1,11 @@
 """How far does a broad prior carry, on faults and inputs of families that it does not hold?"""
 
-import functools
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from icl_dro.perturbations.unseen import FAULTS, in_the_context
-from icl_dro.problem import Problem
-from icl_dro.runs import build
+from icl_dro.runs.settings import Settings
 from icl_dro.studies.bench import Bench
 from icl_dro.studies.study import Plan, Study
 
@@ -26,24 +24,28 @@ def plan(study: Study) -> Plan:
 
 
 def measure(bench: Bench) -> dict[str, Any]:
-    models, panels, summary = bench.pooled(), [], {}
+    panels, summary = [], {}
     for dim, rows in bench.own.sizes:
-        cases: list[dict[str, Any]] = []
-        for name, inputs, fault in bench.own.cases:
-            settings = bench.base.updated({"task.dim": dim, "task.inputs": inputs})
-            perturbation = functools.partial(in_the_context, FAULTS[fault])
-            problem, title = Problem(build.task(settings), perturbation, rows), f"{name}, d = {dim}"
-            methods = models | build.baselines(settings, problem, [REFERENCE, *bench.baselines()])
-            cases.append(bench.compare(f"{title}, N = {rows}", problem, methods) | {"title": title})
-        summary[str(dim)] = {
-            m: _overall([p["ratios"][m][REFERENCE] for p in cases]) for m in models
-        }
+        cases = [panel for _, panel in at_size(bench, bench.pooled(), dim, rows)]
+        summary[str(dim)] = {model: overall(cases, model) for model in bench.pooled()}
         panels += cases
     return {"panels": panels, "summary": summary}
 
 
-def _overall(ratios: list[dict[str, Any]]) -> dict[str, Any]:
+def at_size(
+    bench: Bench, models: Mapping[str, Any], dim: int, rows: int, **protocol: int
+) -> Iterator[tuple[Settings, dict[str, Any]]]:
+    """Each of the study's `cases`, and the models beside the reference on it."""
+    for name, inputs, fault in bench.own.cases:
+        task = {"name": "linear", "dim": dim, "rows": rows, "inputs": inputs}
+        perturbation = {"name": "unseen", "options": f"fault={fault!r}"}
+        settings = bench.base.updated({"task": task, "perturbation": perturbation})
+        panel = bench.panel(settings, models, [REFERENCE, *bench.baselines()], **protocol)
+        yield settings, panel | {"title": f"{name}, d = {dim}"}
+
+
+def overall(cases: list[dict[str, Any]], model: str) -> dict[str, Any]:
     """The mean's band joins the ends of the cases' bands, which errs on the wide side."""
-    parts = ("mean", "low", "high")
+    ratios, parts = [case["ratios"][model][REFERENCE] for case in cases], ("mean", "low", "high")
     mean = {p: np.exp(np.log([ratio[p] for ratio in ratios]).mean(0)).tolist() for p in parts}
     return {"geometric_mean": mean, "worst": max(ratios, key=lambda ratio: ratio["mean"][-1])}

@@ -34,9 +34,8 @@ def untrained(settings):
     model, rng = build.trainer(settings).model, np.random.default_rng(settings.seed)
     params = {n: 0.2 * rng.normal(size=shape).astype("f4") for n, shape in model.shapes().items()}
     progress = Progress(settings.train.steps, history=({"seconds": 1.0, "error": 1.0},))
-    return Snapshot(
-        settings, TrainingData.of_version_1(settings), progress, params, build.own_model(settings)
-    )
+    data = TrainingData(model.labelled, build.task(settings).kernel, action=model.action.to_list())
+    return Snapshot(settings, data, progress, params, build.own_model(settings))
 
 
 BRIEF = {"proposals": 2, "restarts": 1, "steps": 1, "search": 0}
@@ -44,16 +43,25 @@ ATTACK = {"effort": BRIEF, "tuning_effort": BRIEF, "tuning_starts": (1.0,)}
 SHORTER = {
     "ambiguity": {"outliers": ("gross",)},
     "attack": {"radii": ((0.1, 0.0), (0.0, 1.0)), **ATTACK},
+    "bandit": {"cases": ((0.1, 0.0, "gross"),), "baselines": "greedy_ridge"},
     "certificate": {"replaced": (1,), "effort": BRIEF},
     "classification": {"baselines": "logistic"},
     "compute": {"steps": (2, 4)},
     "diversity": {"pools": (4,), "distance_tasks": 4},
     "dropout": {"input_scale": (1.0, 2.0), "input_shift": (0.0,)},
+    "garg": {"classes": ("linear", "relu")},
     "headline": {"problems": ("tv", "w")},
     "linear": {"kinds": ("tv", "w"), "baselines": "ridge,huber"},
     "mechanism": {"epsilons": (0.0, 0.1)},
     "mixed": {"kinds": ("tv",), "unseen_sizes": ((3, 6),)},
     "moments": {"baselines": ""},
+    "newsvendor": {"kinds": ("tv",), "sizes": ((2, 11),), "baselines": "ridge_order"},
+    "portfolio": {
+        "cases": (("portfolio", 11, 0.1, 0.0, "cell"), ("esfahani_kuhn", 11, 0.0, 0.0, "task"))
+    }
+    | {"assets": 3, "baselines": "equal_weights"},
+    "pretrained": {"classes": ("linear",), "epsilons": (0.0, 0.1), "sizes": ((2, 11, 32),)}
+    | {"cases": (("Stuck", "correlated", "stuck"),)},
     "price": ATTACK,
     "radius": {"kinds": ("tv",)},
     "rates": {"lengths": (5, 10), "dims": (2,), "tasks": 8, "distance_tasks": 8}
@@ -96,8 +104,10 @@ def run(choice, folder, monkeypatch, **changes):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", STUDIES)
 def test_a_study_measures_and_draws(name, folder, monkeypatch):
-    # Three of a subpopulation's columns mark its group.
-    results = run(name, folder, monkeypatch, **{"task.dim": 5} if name == "subpopulation" else {})
+    # Three of a subpopulation's columns mark its group, and two of a bandit's hold the log.
+    results = run(
+        name, folder, monkeypatch, **{"task.dim": 5} if name in ("subpopulation", "bandit") else {}
+    )
     curves = [c for p in results["panels"] for c in p.get("curves", p.get("auc")).values()]
     assert len(curves) > 1
     assert not np.isnan(np.concatenate([np.ravel(curve["mean"]) for curve in curves])).any()

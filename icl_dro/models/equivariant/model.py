@@ -82,6 +82,10 @@ class Equivariant(Architecture):
     def network(self) -> nn.Module:
         return NETWORKS.get(type(self.action), ForLabels)(self)
 
+    def row_tokens(self, rows: int) -> tuple[Array, Array]:
+        """For each row of a prompt: the token that holds its label, and the first to read it."""
+        return jnp.arange(rows), jnp.arange(rows)
+
     def init(self, key: PRNGKeyArray) -> Params:
         prompt = (jnp.eye(3), jnp.ones(2), jnp.ones(2, bool))
         return flat(self.network.init(key, *prompt, None, jnp.ones(3, bool)))

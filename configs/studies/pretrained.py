@@ -1,0 +1,28 @@
+"""The pretrained model on faults that it never saw, and beside each class's specialist.
+
+    python -m icl_dro.main --config=configs/studies/pretrained.py
+
+It says first what it will train, and for how long. The findings are in `docs/pretrained.md`.
+"""
+
+from ml_collections import ConfigDict
+
+from icl_dro.configs import base, presets, pretrained
+from icl_dro.configs.studies import unseen
+
+PROTOCOL = {"eval.tasks": 4096, "eval.tuning_tasks": 1024, "eval.baselines": ""}
+SIZES = ((5, 20, 4096), (20, 40, 2048), (3, 91, 2048), (33, 151, 512))  # d, N and the tasks.
+SPECIALISTS = {  # The config that trains each one, and the class's best baselines.
+    "linear": ("tv", "screened"),
+    "sparse": ("sparse", "reweighted_lasso,subset_average"),
+    "trees": ("trees", "boosting,leaf_kernel_ridge"),
+    "rbf": ("studies/rbf:long", "kernel_ridge,screened_kernel_ridge"),
+    "relu": ("studies/relu:long", "arc_cosine_ridge,screened_arc_cosine_ridge"),
+}
+
+
+def get_config(preset: str = "generalist") -> ConfigDict:
+    fields = presets.only(preset, "generalist", pretrained.RUN) | PROTOCOL
+    own: presets.Changes = {"sizes": SIZES, "cases": unseen.CASES, "epsilons": (0.0, 0.1, 0.2, 0.3)}
+    own |= {"classes": tuple(SPECIALISTS), "specialists": SPECIALISTS}
+    return base.study("pretrained", preset, fields, bare=False, **own)
