@@ -25,7 +25,7 @@ from icl_dro.training.step import State, Trainer
 
 FLOPS_PER_CPU_CALL = 3e10
 FLOPS_THAT_FILL_AN_ACCELERATOR = 1e11
-NUMBERS_SAMPLED_AHEAD = 2**28
+NUMBERS_SAMPLED_AHEAD = 2**25
 FEWEST_STEPS_PER_CALL, MOST_STEPS_PER_CALL = 3, 100
 METRICS = ("loss", "mean_error", "gradient_norm", "replaced_share", "moved_distance")
 
