@@ -208,4 +208,5 @@ def _wanted_by(score: Callable[..., Array]) -> set[str]:
 
 
 def _asked(episode: Episode, rows: Any) -> tuple[Any, Any, Any]:
-    return *jax.tree.map(lambda a: a[rows], (episode.x_query, episode.label)), episode.origin
+    label = None if episode.label is None else episode.label[rows]
+    return episode.x_query[rows], label, episode.origin

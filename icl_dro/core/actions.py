@@ -39,7 +39,7 @@ class Action:
         return jnp.ones(self.shape(dim))
 
     def ask(
-        self, method: Callable[..., Any], context: Sequence[Array], x_query: Array, mask: Any
+        self, method: Callable[..., Any], context: Sequence[Any], x_query: Array, mask: Any
     ) -> Any:
         """The method's action at each query. The context is (x, y), or (x,) without labels."""
         if self.per_query:

@@ -88,9 +88,9 @@ def lesson_of(episode: Episode, queries: int, length: float | Array = jnp.inf) -
     x, y, rows = episode.x, episode.y, episode.rows[queries:]
     mask = rows & (jnp.arange(len(rows)) < length)
     context = (x[queries:], y[queries:], mask, episode.replaced[queries:] & mask, episode.moved)
-    asked = (episode.x_query, y, episode.target, episode.label)
-    *first, label = jax.tree.map(lambda a: a[:queries], asked)
-    return Lesson(*context, *first, episode.dims, label=label, origin=episode.origin)
+    asked = (episode.x_query[:queries], y[:queries], episode.target[:queries], episode.dims)
+    label = None if episode.label is None else episode.label[:queries]
+    return Lesson(*context, *asked, label=label, origin=episode.origin)
 
 
 def joint(x: Float[Array, "n d"], y: Float[Array, " n"]) -> Float[Array, "n d+1"]:

@@ -74,7 +74,7 @@ class Run:
         """A run that looks for its twin among `others`."""
         alike = (run for run in others if run.trainer.problem is trainer.problem)
         twin = next((run for run in alike if run.shared == _shared(settings, trainer)), None)
-        data = TrainingData.of(trainer, settings, twin and twin.asked.data)
+        data = TrainingData.of(trainer, settings, twin.asked.data if twin else None)
         return cls(trainer, Snapshot(settings, data, own=own), callback, twin)
 
     @property

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import hashlib
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -53,7 +54,7 @@ class Arrays(TaskClass):
 
     title, has_function = "Your tasks", False
 
-    def __init__(self, x: Any, y: Any, split: tuple[float, float, float] = (0.7, 0.1, 0.2)) -> None:
+    def __init__(self, x: Any, y: Any, split: Sequence[float] = (0.7, 0.1, 0.2)) -> None:
         with np.errstate(over="ignore"):
             x, y = (np.array(as_array(*item), np.float32) for item in (("x", x), ("y", y)))
         _check(x, y, split)

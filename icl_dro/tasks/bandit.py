@@ -89,13 +89,13 @@ class Bandit(TaskClass):
         noise = jax.random.uniform(noise_key, (self.arms,), minval=LEAST_NOISE, maxval=MOST_NOISE)
         return Rewards(unit * weights, noise, unit * (weights + mistakes) / 2**0.5)
 
-    def loss(self, policy: Policy, target: Array, task: Any = None) -> Float[Array, " q"]:
+    def loss(self, prediction: Policy, target: Array, task: Any = None) -> Float[Array, " q"]:
         if not self.radius:
-            return target.max(1) - (policy * target).sum(1)
+            return target.max(1) - (prediction * target).sum(1)
         # In the dual, the worst value is the largest over t of -t (log E exp(-r / t) + radius).
         t = jnp.geomspace(0.03, 10, TEMPERATURES)[:, None, None] / self.radius**0.5
         tilts = (task.noise[None, None] ** 2 / (2 * t) - target[None]) / t
-        ours = jax.nn.logsumexp(tilts + jnp.log(jnp.maximum(policy, 1e-30))[None], (1, 2))
+        ours = jax.nn.logsumexp(tilts + jnp.log(jnp.maximum(prediction, 1e-30))[None], (1, 2))
         logs = jnp.stack([jax.nn.logsumexp(tilts.min(2), 1), ours]) - jnp.log(len(target))
         best, value = (-t[None, :, 0, 0] * (logs + self.radius)).max(1)
         return jnp.full(len(target), best - value)

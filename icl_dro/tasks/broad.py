@@ -1,6 +1,7 @@
 """The pretrained model's prior: each task draws its class, its inputs and its noise."""
 
 import functools
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -14,13 +15,13 @@ from icl_dro.tasks.base import TaskClass
 from icl_dro.tasks.inputs import Correlated, Draw
 from icl_dro.tasks.linear import Linear
 from icl_dro.tasks.rbf import RBF
-from icl_dro.tasks.regression import Function, RegressionTask
+from icl_dro.tasks.regression import Function, Regression, RegressionTask
 from icl_dro.tasks.relu import ReLU
 from icl_dro.tasks.sparse import Sparse
 from icl_dro.tasks.trees import Trees
 from icl_dro.tasks.varied import Varied, reshaped
 
-CLASSES = (
+CLASSES: tuple[tuple[int, Callable[[int], Regression]], ...] = (
     (38, Linear),
     (3, functools.partial(Sparse, active=1)),
     (13, Sparse),

@@ -44,8 +44,8 @@ class Newsvendor(Linear):
         require(self, "task.", noise=POSITIVE, noise_law=one_of(["gaussian"]))
         require(self, "task.options: ", level=(lambda value: 0 < value < 1, "in (0, 1)"))
 
-    def loss(self, order: Predictions, target: Array, task: Any = None) -> Float[Array, " q"]:
-        z = (order - target) / task.noise
+    def loss(self, prediction: Predictions, target: Array, task: Any = None) -> Float[Array, " q"]:
+        z = (prediction - target) / task.noise
         cost = norm.pdf(z) + z * (norm.cdf(z) - self.level)
         return task.noise * (cost - norm.pdf(norm.ppf(self.level)))
 

@@ -61,7 +61,7 @@ class Program:
         self._each = -(-self.runs // count)
         # A device that is short of runs repeats some, and their results are dropped.
         self._dealt = (np.arange(count * self._each) % self.runs).reshape(count, -1)
-        values = {n: np.float32([t.numbers[n] for t in trainers]) for n in self.trainer.numbers}
+        values = {n: np.array([t.numbers[n] for t in trainers], "f4") for n in self.trainer.numbers}
         self._numbers: dict[str, Any] = {n: v for n, v in values.items() if np.ptp(v)}
         self._numbers["seed"] = np.array(seeds, np.uint32)
         self._mapped = self.placement.mapped(self._on_a_device, None if self.alone else 0)

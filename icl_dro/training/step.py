@@ -86,15 +86,15 @@ class Trainer:
     def with_numbers(self, values: Mapping[str, Array]) -> "Trainer":
         """With traced values, which stand for those of runs that have each been checked."""
 
-        def changed(group: str, part: Any) -> Any:
-            own = {n.partition(".")[2]: v for n, v in values.items() if n.startswith(group)}
-            if own:
-                vars(part := copy.copy(part)).update(own)
-            return part
-
-        problem = copy.copy(self.problem)
-        problem.perturbation = changed("perturbation", problem.perturbation)
-        return dataclasses.replace(self, problem=problem, recipe=changed("train", self.recipe))
+        trainer, problem = copy.copy(self), copy.copy(self.problem)
+        recipe, perturbation = copy.copy(self.recipe), copy.copy(problem.perturbation)
+        for group, part in (("train.", recipe), ("perturbation.", perturbation)):
+            vars(part).update(
+                {n.removeprefix(group): v for n, v in values.items() if n.startswith(group)}
+            )
+        problem.perturbation = perturbation
+        vars(trainer).update(problem=problem, recipe=recipe)
+        return trainer
 
     def first_state(self, seed: Any, params: Params | None = None) -> State:
         """New weights, or the given ones, with a fresh optimiser."""

@@ -105,7 +105,12 @@ class ColumnEmbedding(nn.Module):
         lead = (mean - mean.mean(where=live)) / unit
 
         of_a_cell = [4 * squash(centred / unit / 4), squash(centred / unit / own)]
-        of_a_column = [squash(lead), squash(lead * rows**0.5 / 4), squash(jnp.log(own)), 1.0]
+        of_a_column: list[Array | float] = [
+            squash(lead),
+            squash(lead * rows**0.5 / 4),
+            squash(jnp.log(own)),
+            1.0,
+        ]
         cells = jnp.stack(jnp.broadcast_arrays(*of_a_cell, *of_a_column)) * live[None]
         of_a_row = [
             1.0 - known[0],

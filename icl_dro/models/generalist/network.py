@@ -76,11 +76,11 @@ class Embedding(nn.Module):
         by_column = [2 * scales, squash(z[:, 0] ** 2), prompt.over_rows(prompt.views[2] ** 2)]
         by_column += [jnp.log(0.3 + prompt.over_rows(z**4)), 3 * prompt.over_rows(abs(z)) - 2]
         by_column += [jnp.log(0.2 + rows * prompt.over_rows(z * squash(y)[None]) ** 2) / 2]
-        by_token, by_column = jnp.stack(by_token), jnp.stack([*by_column, jnp.ones(dim)])
+        tokens, of_columns = jnp.stack(by_token), jnp.stack([*by_column, jnp.ones(dim)])
 
         sizes = [4 / (rows + 3) ** 0.5, 2 / columns**0.5, 3 * columns / (rows + columns)]
         sizes += [jnp.log(rows) / 2 - 2, jnp.log(0.01 + prompt.over_columns(scales**2)) / 2 + 1]
-        means = [prompt.over_rows(by_token), prompt.over_columns(by_column), by_token[:2, 0]]
+        means = [prompt.over_rows(tokens), prompt.over_columns(of_columns), tokens[:2, 0]]
         overall = jnp.concatenate([jnp.stack(sizes), *means])
 
         first = nn.initializers.normal(0.5)
@@ -93,8 +93,8 @@ class Embedding(nn.Module):
         )
         vectors = Mix(model.vectors, nn.initializers.normal(0.6), name="views")(_tame(prompt))
         return State(
-            Tokens(vectors, Mix(model.width, name="tokens")(by_token)),
-            _dense("columns", by_column.T, model.width // 2, nn.initializers.lecun_normal()),
+            Tokens(vectors, Mix(model.width, name="tokens")(tokens)),
+            _dense("columns", of_columns.T, model.width // 2, nn.initializers.lecun_normal()),
             _dense("summary", overall, model.width, nn.initializers.lecun_normal()),
             settings,
         )
