@@ -32,16 +32,18 @@ PARTS = (
     "sweep",
     "many_runs",
     "h100",
+    "backtest",
 )
 PEER_PACKAGES = {
     "quality": ("torch", "transformers"),
     "step": ("torch", "transformers"),
     "wassdro": ("cvxpy",),
     "programs": ("cvxpy",),
+    "backtest": ("skfolio",),
 }
 BATCH_SIZE = 32
 FOLDER = Path("results/benchmarks")
-OWN_FILES = ("h100",)
+OWN_FILES = ("h100", "backtest")
 """The parts that are not times of this machine."""
 
 

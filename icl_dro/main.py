@@ -35,6 +35,7 @@ flags.DEFINE_multi_string(
 flags.DEFINE_string("export", None, "Write the weights to this folder; for many runs, inside it.")
 flags.DEFINE_bool("half_precision", False, "Export, and evaluate, the weights rounded to float16.")
 flags.DEFINE_string("carry_on", None, "Go on training from this export of the same experiment.")
+flags.DEFINE_bool("plan", False, "Only say what a study would train, and for how long.")
 flags.DEFINE_string("redraw", None, "Only draw this results file again, as PNG and PDF.")
 flags.DEFINE_string("verify", None, "Only check that the results under this path still hold.")
 flags.DEFINE_float("time_limit", math.inf, "Pause training after these seconds.", lower_bound=0)
@@ -69,6 +70,10 @@ def main(argv: Sequence[str]) -> None:
     if FLAGS.verify:
         _refuse("--verify", "config", "evaluate", "compare", *training)
         sys.exit(not verification.verify(Path(FLAGS.verify), workdir or RUNS))
+    if FLAGS.plan:
+        if not study:
+            raise UsageError("--plan needs the config of a study")
+        return runner.announce(FLAGS.config, workdir or RUNS)
     if study:
         _refuse("a study", "evaluate", "compare", *training[2:])
         return runner.run(FLAGS.config, workdir or RUNS, *exporting)

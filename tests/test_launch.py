@@ -107,3 +107,29 @@ def test_only_a_lone_process_gets_a_cache_by_default(monkeypatch, coordinator, t
         devices.start(8, coordinator=coordinator)
     changed = dict(call.args for call in jax.config.update.call_args_list)
     assert ("jax_compilation_cache_dir" in changed) == cached
+
+
+def test_reproduce_plans_first_and_then_makes_only_what_is_missing(launch, root, tmp_path):
+    shutil.copytree(root / "configs", tmp_path / "configs")
+    for name in ("rbf/long", "rbf/solver", "garg/long", "benchmarks/cpu"):
+        for folder in (tmp_path, *[tmp_path / "runs/reproduced"] * (name == "rbf/solver")):
+            (folder / "results" / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / f"results/{name}.json").touch()
+    status, _, calls = launch("launch/reproduce.sh")
+    assert status == 0
+    assert [call.partition("studies/")[2] for call in calls] == [
+        *(f"{name} --plan" for name in ("garg:long", "rbf:long", "rbf:solver")),
+        *("garg:long", "rbf:long"),
+    ]
+    status, errors, _ = launch("launch/reproduce.sh", "rbf/long", "benchmarks")
+    assert status == 2 and "No study has the result benchmarks" in errors
+
+
+def test_the_gpu_check_goes_on_after_a_part_that_fails_or_overruns(launch, tmp_path):
+    with (tmp_path / "bin/python").open("a") as script:
+        script.write(
+            "case $2 in pytest) exit 1;; benchmarks) exec sleep 60;; import*) echo gpu;; esac\n"
+        )
+    status, errors, calls = launch("launch/gpu_check.sh", BUDGET=1)
+    assert status == 1 and "tests failed" in errors and "speed failed" in errors
+    assert "training failed" not in errors and "icl_dro.main" in calls[-1]

@@ -13,4 +13,6 @@ from icl_dro.configs.studies import moments
 
 def get_config(preset: str = "small") -> ConfigDict:
     fields = presets.find(preset, task="moments") | moments.BUDGETS.get(preset, {})
-    return base.study("attention", preset, fields, seeds=2 if preset == "long" else 1)
+    return base.study(
+        "attention", preset, fields, seeds=2 if preset == "long" else 1, gpt2=preset == "long"
+    )

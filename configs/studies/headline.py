@@ -12,7 +12,7 @@ from icl_dro.configs import base, presets
 PROTOCOL = {"eval.tasks": 102_400, "eval.lengths": 1, "eval.tuning_tasks": 16_384}
 OWN: dict[str, presets.Changes] = {
     "equivariant": {
-        "beside": "large",  # This preset's exports are measured on the same tasks.
+        "plain_seeds": {"tv": 2, "w": 1, "tvw": 1},  # Of `large`, measured on the same tasks.
         "rivals": {
             "tv": "bayes",
             "w": "pulled,read_out",
@@ -26,6 +26,6 @@ OWN: dict[str, presets.Changes] = {
 
 
 def get_config(preset: str = "equivariant") -> ConfigDict:
-    own = {"problems": ("tv", "w", "tvw", "labels"), "seeds": 3, "one_seed": (), "beside": ""}
-    own |= {"rivals": {}, "costly_tasks": {}} | OWN.get(preset, {})
+    own = {"problems": ("tv", "w", "tvw", "labels"), "seeds": 3, "one_seed": ()}
+    own |= {"plain_seeds": {}, "rivals": {}, "costly_tasks": {}} | OWN.get(preset, {})
     return base.study("headline", preset, presets.find(preset) | PROTOCOL, bare=False, **own)

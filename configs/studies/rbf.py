@@ -15,5 +15,10 @@ BUDGETS = {"long": {"model.layers": 10, "model.heads": 4, "train.balance": 0.25}
 def get_config(preset: str = "small") -> ConfigDict:
     fields = presets.find(preset, task="rbf") | BUDGETS.get(preset, {})
     return base.study(
-        "rbf", preset, fields, seeds=2 if preset == "long" else 1, kinds=("tv", "w", "tvw")
+        "rbf",
+        preset,
+        fields,
+        seeds=2 if preset == "long" else 1,
+        gpt2=False,
+        kinds=("tv", "w", "tvw"),
     )

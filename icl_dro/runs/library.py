@@ -19,9 +19,7 @@ from icl_dro.runs.store.snapshot import Snapshot
 
 def find_export(settings: Settings) -> Path | None:
     """The folder in `results/models` that holds this experiment's final weights, if any does."""
-    for folder in filter(
-        exports.is_export, [*sorted(exports.MODELS.glob("*")), exports.PRETRAINED]
-    ):
+    for folder in sorted(filter(exports.is_export, exports.MODELS.glob("*"))):
         saved = exports.describe(folder)
         if saved.finished and identity(saved.settings) == identity(settings):
             return folder

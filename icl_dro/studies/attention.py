@@ -17,7 +17,7 @@ def plan(study: Study) -> Plan:
     moments = study.base.updated({"task.name": "moments", "task.options": ""})
     linear = study.stock("tv")
     models = study.seeded({"moments": variant(moments, "tv"), "linear": linear})
-    return models | study.papers_model(linear)
+    return models | study.papers_model()
 
 
 def measure(bench: Bench) -> dict[str, Any]:

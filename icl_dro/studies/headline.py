@@ -16,8 +16,9 @@ def plan(study: Study) -> Plan:
     for problem in own.problems:
         seeds = 1 if problem in own.one_seed else own.seeds
         models |= with_seeds(f"model_{problem}", study.stock(problem), seeds)
-        if own.beside:
-            models |= study.exported(f"plain_{problem}", problem, own.beside, seeds)
+        if problem in own.plain_seeds and not study.overrides:
+            plain = study.stock(problem, "large")
+            models |= with_seeds(f"plain_{problem}", plain, own.plain_seeds[problem])
     return models
 
 

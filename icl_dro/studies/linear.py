@@ -18,12 +18,12 @@ def plan(study: Study) -> Plan:
     # The clean model is a control: is robustness learnt, or does it come by itself?
     control = study.by_kind("clean", family=family) if base.task.dim < COSTLY_DIM else {}
     models = study.seeded(study.by_kind(*study.own.kinds, family=family))
-    return models | control | study.papers_model(base)
+    return models | control | study.papers_model()
 
 
 def measure(bench: Bench) -> dict[str, Any]:
     models, panels = bench.pooled(), []
-    gpt2 = {name: models.pop(name) for name in bench.study.papers_model(bench.base)}
+    gpt2 = {name: models.pop(name) for name in bench.study.papers_model()}
     for matched in list(models)[: len(bench.own.kinds)]:
         settings = bench.models[matched].settings
         problem = build.problem(settings)

@@ -51,7 +51,7 @@ def run(
         formats.read("results", path)  # A file of the user's own is not replaced.
     scratch = runs / "studies" / name / study.label
     with layout.claimed(scratch, layout.without_data(study.base), purpose=f"the {name} study"):
-        _announce(f"The {name} study ({study.label})", plan.values(), runs)
+        _announce(study, plan.values(), runs)
         models = dict(zip(plan, library.obtain_each([*plan.values()], runs), strict=True))
         for model in [model for model in plan if not library.find_export(plan[model])]:
             if half_precision:
@@ -81,6 +81,12 @@ def run(
             say(f"{table.study_summary(saved)}\n\nWrote {path} and its figure.")
 
 
+def announce(config: ConfigDict, runs: Path) -> None:
+    """Only say what `run` would train, and for how long."""
+    study = Study.of(config)
+    _announce(study, planned(study).values(), runs)
+
+
 def planned(study: Study) -> Plan:
     plan = module_of(study.own.name).plan(study)
     for name, settings in plan.items():
@@ -104,12 +110,12 @@ def _inputs_hash(config: ConfigDict, models: Mapping[str, Snapshot]) -> str:
     return hash_of([text, {name: model.digest for name, model in models.items()}, own_code])
 
 
-def _announce(study: str, plan: Collection[Settings], runs: Path) -> None:
+def _announce(study: Study, plan: Collection[Settings], runs: Path) -> None:
     needed, total = list(plan), 0.0
     for settings in needed:
         parent = not library.find_export(settings) and library.parent_to_train(settings, needed)
         needed += [parent] if parent and parent not in needed else []
-    say(f"{study} needs {len(needed)} models:")
+    say(f"The {study.own.name} study ({study.label}) needs {len(needed)} models:")
     for settings in needed:
         exported = library.find_export(settings)
         folder = exported or library.find_workdir(settings, runs)

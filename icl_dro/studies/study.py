@@ -7,9 +7,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from icl_dro.core.errors import UsageError
-from icl_dro.models import Equivariant
-from icl_dro.models.transformer import Transformer
-from icl_dro.runs import build, library, stock
+from icl_dro.runs import build, stock
 from icl_dro.runs.identity import WITHOUT_EFFECT, named_after, with_suffix
 from icl_dro.runs.settings import Settings, dotted
 
@@ -76,17 +74,11 @@ class Study:
             changes.setdefault("train.start_from", "")
         return named_after(usual.updated(changes), changes)
 
-    def exported(self, name: str, config: str, preset: str, seeds: int = 1) -> Plan:
-        """Those seeds of a stock run that have an export. No study trains them as extras."""
-        runs = with_seeds(name, self.stock(config, preset), seeds)
-        return {name: run for name, run in runs.items() if library.find_export(run)}
-
-    def papers_model(self, beside: Settings) -> Plan:
-        """The exported GPT-2, if `beside` is another transformer for its very problem."""
-        if not isinstance(build.trainer(beside).model, Transformer | Equivariant):
-            return {}
-        exported = self.exported("gpt2_tv", "tv", "gpt2").items()
-        return {n: s for n, s in exported if s.task == beside.task and s.model != beside.model}
+    def papers_model(self) -> Plan:
+        """The paper's GPT-2, if `study.gpt2` asks for it. A trial goes without it."""
+        return (
+            {"gpt2_tv": stock.settings("tv:gpt2")} if self.own.gpt2 and not self.overrides else {}
+        )
 
     def changed(self, settings: Settings, changes: ConfigDict) -> Settings:
         """With some changes from the study's config, over which the user's overrides still win."""
