@@ -57,7 +57,10 @@ def measure(part: str, with_peer: bool, command: str) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--only", default=",".join(PARTS), help="default: %(default)s")
+    usual = ",".join(part for part in PARTS if part not in OWN_FILES)
+    parser.add_argument(
+        "--only", default=usual, help="also h100 and backtest; default: %(default)s"
+    )
     parser.add_argument("--without_peer", action="store_true", help="time this project alone")
     parser.add_argument("--out", type=Path, help=f"default: cpu.json, or a part's own, in {FOLDER}")
     arguments = parser.parse_args()
@@ -67,9 +70,8 @@ def main() -> None:
             parser.error(f"there is no part {part!r}; choose from {', '.join(PARTS)}")
         needed = PEER_PACKAGES.get(part, ()) if with_peer else ()
         if missing := [name for name in needed if not importlib.util.find_spec(name)]:
-            parser.error(
-                f"{part} needs {missing[0]}: pip install -c constraints.txt '.[benchmarks]'"
-            )
+            extra = "backtest" if "skfolio" in missing else "benchmarks"
+            parser.error(f"{part} needs {missing[0]}: pip install -c constraints.txt '.[{extra}]'")
 
     for part in parts:
         command = f"python -m benchmarks --only={part}" + ("" if with_peer else " --without_peer")

@@ -63,7 +63,7 @@ class Module:
 
     def _products(self, each: Instruction) -> Iterator[str]:
         """The precision of each matrix product in an instruction."""
-        if each.kind == "dot" or "__cublas" in each.rest:
+        if each.kind == "dot" or re.search(r"__cublas\$(gemm|lt)", each.rest):
             operand = re.findall(r"%([\w.\-]+)", each.rest)[0]
             shape = next(
                 i.shape for c in self.computations.values() for i in c if i.name == operand

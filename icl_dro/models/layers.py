@@ -72,11 +72,16 @@ class Attention(nn.Module):
         """What the readers take from the sources, and the attention weights."""
         model = self.model
 
-        def per_head(name: str, h: Array) -> Array:
-            projected = model.dense(model.width, name)(h)
-            return projected.reshape(len(h), model.heads, model.width // model.heads).swapaxes(0, 1)
+        def per_head(**inputs: Array) -> Array:
+            """Projections of the same tokens are split into heads together, in one kernel."""
+            parts = [model.dense(model.width, name)(h) for name, h in inputs.items()]
+            shape = (len(parts[0]), len(parts), model.heads, model.width // model.heads)
+            return jnp.concatenate(parts, 1).reshape(shape).transpose(1, 2, 0, 3)
 
-        q, k, v = per_head("query", readers), per_head("key", sources), per_head("value", sources)
+        if readers is sources:
+            q, k, v = per_head(query=readers, key=sources, value=sources)
+        else:
+            (q,), (k, v) = per_head(query=readers), per_head(key=sources, value=sources)
         logits = jnp.where(visible[None], model.logits(q, k) + bias, -jnp.inf)
         weights, gain = self.with_sink(logits) if model.sink_mass else (jax.nn.softmax(logits), 1)
         used = (

@@ -2,10 +2,12 @@
 
 import functools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, PRNGKeyArray
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from icl_dro.core.draws import Draws, once
 from icl_dro.core.episode import Stage
@@ -32,7 +34,7 @@ CLASSES: tuple[tuple[int, Callable[[int], Regression]], ...] = (
     (12, ReLU),
 )
 """Each with its chance, in percent."""
-PILOT_ROWS = 32
+PILOT_ROWS, FACTORS = 32, 3
 
 
 class Broad(TaskClass):
@@ -104,5 +106,34 @@ def _inputs(key: PRNGKeyArray, draws: Draws, stage: Stage) -> Draw:
     gaussian, parts = Correlated().for_task(key, stage), Varied().for_task(key, stage)
     # The curriculum, and not this law, decides how many columns a task has.
     parts = parts._replace(size=parts.size | {"fewer_columns": jnp.zeros(())})
-    papers = draws.chance(0.4)
-    return lambda key, rows: once(jnp.where(papers, gaussian(key, rows), parts(key, rows)))
+    laws: list[tuple[int, Draw]] = [
+        (35, gaussian),
+        (48, parts),
+        (17, _Measurements.drawn(key, len(stage.dims))),
+    ]
+    chosen = draws.index([chance for chance, _ in laws])
+    return lambda key, rows: once(jnp.stack([law(key, rows) for _, law in laws])[chosen])
+
+
+class _Measurements(NamedTuple):
+    """Columns that measure the same few things, and are then skewed or made binary."""
+
+    loadings: Float[Array, "factors d"]
+    own: Float[Array, "1 d"]
+    skew: Float[Array, "1 d"]
+    cut: Float[Array, "1 d"]
+    """A column is binary if this lies within 1 of zero."""
+
+    @classmethod
+    def drawn(cls, key: PRNGKeyArray, dim: int) -> "_Measurements":
+        normal = once(jax.random.normal(key, (FACTORS + 4, dim)))
+        loadings, own, skew, cut, whole = jnp.split(normal, FACTORS + np.arange(4))
+        loadings *= jnp.exp(-jnp.arange(FACTORS)[:, None] / 2)
+        own = jnp.exp(0.6 * (own + whole[0, 0] - 1))
+        size = jnp.sqrt((loadings**2).sum(0, keepdims=True) + own**2)
+        return cls(loadings / size, own / size, jnp.clip(0.4 * (1 + skew), 0, 1), 8 * cut)
+
+    def __call__(self, key: PRNGKeyArray, rows: int) -> Inputs:
+        normal = once(jax.random.normal(key, (rows, FACTORS + self.own.shape[1])))
+        z = normal[:, :FACTORS] @ self.loadings + normal[:, FACTORS:] * self.own
+        return jnp.where(abs(self.cut) < 1, 2.0 * (z > self.cut), 1 + reshaped(z, self.skew, 0 * z))
