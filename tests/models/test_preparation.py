@@ -17,6 +17,7 @@ from icl_dro.models.preparation import medians
 from icl_dro.models.trained import bind
 from icl_dro.runs import stock
 from icl_dro.runs.store.training_data import TrainingData
+from icl_dro.tasks import Linear, Moments
 
 MODELS = Path(__file__).parents[2] / "results/models"
 FAMILIES = "tv_equivariant tv_small tv_narrow_gpt2 clean_encoder_small mixed_solver minimax_solver"
@@ -107,7 +108,10 @@ def test_the_medians_are_numpys():
 @pytest.mark.parametrize("task", ["moments", "logistic"])
 def test_moments_follow_the_units_of_x_and_log_odds_do_not(task):
     settings = stock.settings("tv:quick").updated({"task.name": task, "task.dim": 2})
-    model, rng = Plain(1, 4, dim=2, rows=20, labelled=task != "moments"), np.random.default_rng(0)
+    model, rng = (
+        Plain(1, 4).sized(Moments(2) if task == "moments" else Linear(2), 20),
+        np.random.default_rng(0),
+    )
     params = {name: rng.normal(size=shape).astype("f4") for name, shape in model.shapes().items()}
     predict = bind(model, params, TrainingData.of_version_1(settings).ranges_for(settings))
     x, y = rng.normal(size=(19, 2)), rng.integers(0, 2, 19)

@@ -10,6 +10,7 @@ from icl_dro import UsageError
 from icl_dro.models import GPT2, Plain
 from icl_dro.models.dropout import dropout
 from icl_dro.models.trained import bind
+from icl_dro.tasks import Linear, Moments
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(8, 3)).astype("f4"), RNG.normal(size=8).astype("f4")
@@ -21,7 +22,7 @@ KINDS = {"plain": functools.partial(Plain, context="causal"), "full": Plain, "gp
 @functools.cache
 def random_model(name, moments=False):
     """Weights that are nowhere zero, so that every path through the model counts."""
-    model = KINDS[name](2, 16, 2, 16, dim=3, rows=8, labelled=not moments)
+    model = KINDS[name](2, 16, 2, 16).sized(Moments(3) if moments else Linear(3), 8)
     rng = np.random.default_rng(1)
     weights = model.shapes().items()
     return bind(model, {n: 0.3 * rng.normal(size=s).astype("f4") for n, s in weights})
