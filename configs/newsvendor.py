@@ -20,7 +20,7 @@ RUN = {
     "model.layers": 8,
     "model.width": 32,
     "train.steps": 8000,
-    "train.batch_size": 48,
+    "train.batch_size": 16,
     "train.learning_rate": 0.004,
     "train.warmup_steps": 30,
     "train.decay_fraction": 0.7,
@@ -31,11 +31,11 @@ RUN = {
     "train.balance": 0.5,
     "train.stretched": 0.1,
     "train.sizes": "20x40,5x20",
-    "train.checkpoint_every": 8000,
+    "train.checkpoint_every": 2000,
     "curriculum.keep_variance": False,
     "curriculum.smaller_share": 0.1,
     "eval.lengths": 1,
-    "eval.every": 2000,
+    "eval.every": 4000,
 }
 
 

@@ -9,14 +9,13 @@ from ml_collections import ConfigDict
 
 from icl_dro.configs import base, portfolio, presets
 
-PROTOCOL = {"eval.tasks": 4096, "eval.tuning_tasks": 1024, "eval.costly_tasks": 1024}
+PROTOCOL = {"eval.tasks": 2048, "eval.tuning_tasks": 512, "eval.costly_tasks": 256}
 CASES = (  # The task, N, epsilon, rho, and what a replaced row holds. There are ten assets.
     ("portfolio", 31, 0.0, 0.0, "task"),
     ("portfolio", 31, 0.1, 0.0, "task"),
     ("portfolio", 31, 0.0, 1.0, "task"),
     ("portfolio", 31, 0.05, 0.5, "task"),
     ("portfolio", 31, 0.1, 0.0, "cell"),
-    ("portfolio", 121, 0.1, 0.0, "task"),
     ("esfahani_kuhn", 31, 0.0, 0.0, "task"),
     ("esfahani_kuhn", 301, 0.0, 0.0, "task"),
 )

@@ -4,6 +4,7 @@ from typing import Any
 
 from icl_dro.figures.layout import WITH_STANDING, axes
 from icl_dro.figures.style import Style
+from icl_dro.runs import build
 from icl_dro.runs.names import METRICS
 from icl_dro.studies.bench import Bench
 from icl_dro.studies.study import Plan, Study, variant
@@ -29,11 +30,16 @@ def plan(study: Study) -> Plan:
 
 
 def measure(bench: Bench) -> dict[str, Any]:
-    panels = []
-    for kind in bench.own.kinds:
+    """Clean contexts go to the first kind's model."""
+    panels, kinds = [], bench.own.kinds
+    for kind, trained in zip(("clean", *kinds), (kinds[0], *kinds), strict=True):
+        saved, seeds = bench.models[trained], bench.pooled(trained)[trained]
         for dim, rows in bench.own.sizes:
-            size, saved = {"task.dim": dim, "task.rows": rows}, bench.models[kind]
-            served = saved.settings.updated(size | {"task.metric": METRICS["service_level"]})
-            level = bench.panel(served, bench.pooled(kind))["curves"][kind]
-            panels.append(bench.own_panel(kind, size) | {"dim": dim, "service_level": level})
+            settings = variant(saved.settings, kind).updated({"task.dim": dim, "task.rows": rows})
+            rivals, models = list(build.problem(settings).baselines()), {saved.model.method: seeds}
+            served = bench.panel(
+                settings.updated({"task.metric": METRICS["service_level"]}), models
+            )
+            about = {"dim": dim, "service_level": served["curves"][saved.model.method]}
+            panels.append(bench.panel(settings, models, bench.baselines(rivals)) | about)
     return {"panels": panels}
