@@ -82,7 +82,7 @@ class ForArms(Network):
     def setup(self) -> None:
         each = nn.vmap(
             _ForOneArm,
-            in_axes=(None, None, 1, None, None),
+            in_axes=(0, 0, 0, None, None),
             variable_axes={"params": None},
             split_rngs={"params": False},
         )
@@ -91,10 +91,15 @@ class ForArms(Network):
         nn.share_scope(self, self.arm)
 
     def __call__(self, x: Rows, y: Labels, mask: Mask, key: Any, dims: Any) -> tuple[Array, Shown]:
-        arms, features = self.model.action, x[:, actions.Arms.LOGGED :]
-        taken = arms.taken(x[: len(y)]) & mask[:, None]
-        x_unit = _size(features[: len(y)], mask[:, None])
-        logits, shown = self.arm(features / x_unit, y / _size(y, mask), taken, key, None)
+        arms, features, k = self.model.action, x[:, actions.Arms.LOGGED :], len(y)
+        taken = (arms.taken(x[:k]) & mask[:, None]).T
+        features, y = features / _size(features[:k], mask[:, None]), y / _size(y, mask)
+        # Training gives an arm at most twice its even share of the rows, in a third of the time.
+        room = k if key is None else 2 * k // arms.length + 1
+        rows = jnp.argsort(~taken, axis=1, stable=True)[:, :room]
+        own = jax.vmap(lambda places: jnp.concatenate([features[places], features[k:]]))(rows)
+        logits, shown = self.arm(own, y[rows], jnp.take_along_axis(taken, rows, 1), key, None)
+        logits = jnp.pad(logits[:, rows.shape[1] :], ((0, 0), (k, 0)))
         return arms.made_of(logits.T), shown
 
 
