@@ -23,7 +23,7 @@ RUN = {
     "model.width": 16,
     "model.hidden": 16,
     "model.options": "by_column=False",
-    "train.steps": 5000,
+    "train.steps": 3500,
     "train.batch_size": 12,
     "train.learning_rate": 0.006,
     "train.warmup_steps": 30,
@@ -31,11 +31,11 @@ RUN = {
     "train.weight_decay": 0.03,
     "train.length_power": 4.0,
     "train.queries": 39,
-    "train.checkpoint_every": 1250,
+    "train.checkpoint_every": 875,
     "eval.tasks": 1024,
     "eval.tuning_tasks": 256,
     "eval.lengths": 1,
-    "eval.every": 2500,
+    "eval.every": 1750,
 }
 
 

@@ -1,4 +1,4 @@
-"""Order quantities for an unknown demand, when a tenth of the rows come from another task.
+"""Order quantities for an unknown demand, from rows that may be corrupted.
 
     python -m icl_dro.main --config=configs/newsvendor.py
 
@@ -15,11 +15,13 @@ RUN = {
     "task.rows": 40,
     "task.noise": 0.25,
     "task.most_noise": 2.0,
-    "perturbation.epsilon": 0.1,
+    "perturbation.name": "drawn",
+    "perturbation.epsilon": 0.2,
+    "perturbation.rho": 1.5,
     "model.name": "equivariant",
     "model.layers": 8,
     "model.width": 32,
-    "train.steps": 8000,
+    "train.steps": 12_000,
     "train.batch_size": 16,
     "train.learning_rate": 0.004,
     "train.warmup_steps": 30,

@@ -9,10 +9,10 @@ from ml_collections import ConfigDict
 
 from icl_dro.configs import base, newsvendor, presets
 
-PROTOCOL = {"perturbation.epsilon": 0.0, "eval.tasks": 8192, "eval.tuning_tasks": 1024}
+PROTOCOL = {"eval.tasks": 4096, "eval.tuning_tasks": 1024}
 
 
 def get_config(preset: str = "equivariant") -> ConfigDict:
     fields = presets.only(preset, "equivariant", newsvendor.RUN) | PROTOCOL
-    own = {"kinds": ("tv", "w", "tvw"), "sizes": ((5, 20), (20, 40))}  # d and N.
+    own = {"kinds": ("clean", "tv", "w", "tvw"), "sizes": ((5, 20), (20, 40))}  # d and N.
     return base.study("newsvendor", preset, fields, seeds=2, bare=False, **own)

@@ -7,7 +7,7 @@ from icl_dro.figures.style import Style
 from icl_dro.runs import build
 from icl_dro.runs.names import METRICS
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Plan, Study, variant
+from icl_dro.studies.study import RADII, Plan, Study, perturbed
 
 PAGE = {
     "title": "Newsvendor",
@@ -24,22 +24,20 @@ STYLES = {
 
 
 def plan(study: Study) -> Plan:
-    usual = study.stock("newsvendor")
-    names = {kind: usual.name + f"_{kind}" * (kind != usual.kind) for kind in study.own.kinds}
-    return study.seeded({k: variant(usual, k).updated({"name": n}) for k, n in names.items()})
+    return study.seeded({"model": study.stock("newsvendor")})
 
 
 def measure(bench: Bench) -> dict[str, Any]:
-    """Clean contexts go to the first kind's model."""
-    panels, kinds = [], bench.own.kinds
-    for kind, trained in zip(("clean", *kinds), (kinds[0], *kinds), strict=True):
-        saved, seeds = bench.models[trained], bench.pooled(trained)[trained]
+    panels, saved = [], bench.models["model"]
+    models = {saved.model.method: bench.pooled()["model"]}
+    for kind in bench.own.kinds:
         for dim, rows in bench.own.sizes:
-            settings = variant(saved.settings, kind).updated({"task.dim": dim, "task.rows": rows})
-            rivals, models = list(build.problem(settings).baselines()), {saved.model.method: seeds}
+            size = {"task.dim": dim, "task.rows": rows}
+            settings = perturbed(saved.settings.updated(size), *RADII[kind])
             served = bench.panel(
                 settings.updated({"task.metric": METRICS["service_level"]}), models
             )
             about = {"dim": dim, "service_level": served["curves"][saved.model.method]}
-            panels.append(bench.panel(settings, models, bench.baselines(rivals)) | about)
+            rivals = bench.baselines(list(build.problem(settings).baselines()))
+            panels.append(bench.panel(settings, models, rivals) | about)
     return {"panels": panels}
