@@ -9,9 +9,11 @@ from ml_collections import ConfigDict
 
 from icl_dro.configs import base, presets
 
+BUDGETS = {"large": {"eval.lengths": 4, "eval.tuning_tasks": 1024}}
+
 
 def get_config(preset: str = "small") -> ConfigDict:
-    fields = presets.find(preset)
+    fields = presets.find(preset) | BUDGETS.get(preset, {})
     return base.study(
         "linear",
         preset,
