@@ -14,5 +14,10 @@ from icl_dro.configs.studies import moments
 def get_config(preset: str = "small") -> ConfigDict:
     fields = presets.find(preset, task="moments") | moments.BUDGETS.get(preset, {})
     return base.study(
-        "attention", preset, fields, seeds=2 if preset == "long" else 1, gpt2=preset == "long"
+        "attention",
+        preset,
+        fields,
+        seeds=2 if preset == "long" else 1,
+        linear=preset != "large",
+        gpt2=preset in ("large", "long"),
     )

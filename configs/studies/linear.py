@@ -19,6 +19,6 @@ def get_config(preset: str = "small") -> ConfigDict:
         preset,
         fields,
         seeds={"quick": 3, "small": 3, "long": 2}.get(preset, 1),
-        gpt2=preset == "long",
+        gpt2=preset in ("large", "long"),
         kinds=("tv", "w", "tvw"),
     )

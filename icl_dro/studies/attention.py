@@ -16,8 +16,8 @@ def plan(study: Study) -> Plan:
         raise UsageError("the attention study needs a model.name of equivariant, plain or gpt2")
     moments = study.base.updated({"task.name": "moments", "task.options": ""})
     linear = study.stock("tv")
-    models = study.seeded({"moments": variant(moments, "tv"), "linear": linear})
-    return models | study.papers_model()
+    own = {"linear": linear} if study.own.linear or not study.papers_model() else {}
+    return study.seeded({"moments": variant(moments, "tv")} | own) | study.papers_model()
 
 
 def measure(bench: Bench) -> dict[str, Any]:
