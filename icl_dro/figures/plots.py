@@ -84,6 +84,8 @@ def _dots(axes: Axes, panel: Panel, style: Styles) -> None:
     axes.set(xlabel=panel["ylabel"], ylim=(len(labels) - 0.5, -0.5))
     if "y" in _log_axes(panel):
         _logarithmic(axes, "x", crowded=True)
+    else:
+        axes.locator_params("x", nbins=5)
 
 
 def _log_axes(panel: Panel) -> str:

@@ -18,11 +18,11 @@ STYLES = {
     "equal_weights": Style("Equal weights", "#999999"),
     "sample_average": Style("Sample average", "#B8A88A"),
     "wasserstein_portfolio": Style("Wasserstein DRO", "#332288"),
-    "cross_validated": Style("The same, cross-validated", "#6699CC"),
+    "cross_validated": Style("DRO, cross-validated", "#6699CC"),
     "gaussian_plug_in": Style("Gaussian plug-in", "#E69F00"),
     "common_covariance": Style("One common covariance", "#CC79A7"),
     "ledoit_wolf": Style("Ledoit-Wolf plug-in", "#44AA99"),
-    "shrunk_plug_in": Style("Empirical Bayes", "#117733"),
+    "shrunk_plug_in": Style("Shrunk plug-in", "#117733"),
 }
 
 
