@@ -138,8 +138,30 @@ PRESETS: dict[str, Changes] = {
         "eval.lengths": 8,
         "eval.every": 2000,
     },
-    # The paper's model, dropout included, with a recipe that takes minutes on a GPU.
+    # A step at the paper's width costs ten narrow ones, so the narrow model does most of the work.
     "gpt2": {
+        "task.dim": 20,
+        "task.rows": 40,
+        "model.name": "gpt2",
+        "model.layers": 12,
+        "model.width": 256,
+        "model.heads": 8,
+        "model.hidden": 1024,
+        "train.steps": 200,
+        "train.batch_size": 32,
+        "train.learning_rate": 0.0002,
+        "train.momentum": 0.95,
+        "train.weight_decay": 0.03,
+        "train.length_power": 3.0,
+        "train.warmup_steps": 20,
+        "train.start_from": "{task}_{kind}_narrow_gpt2",
+        "train.checkpoint_every": 50,
+        "curriculum.first_dim_share": 0.2,
+        "eval.lengths": 8,
+        "eval.every": 2000,
+    },
+    # The paper's model, dropout included, with a recipe for a GPU.
+    "full_gpt2": {
         "task.dim": 20,
         "task.rows": 40,
         "model.name": "gpt2",
