@@ -1,8 +1,8 @@
-"""The model that `icl_dro.pretrained()` returns: any class, any size and any corruption.
+"""One model for any class, any size and any corruption.
 
     python -m icl_dro.main --config=configs/pretrained.py --half_precision
 
-`docs/pretrained.md` has its time and its errors.
+It needs a GPU. `docs/pretrained.md` describes it.
 """
 
 from ml_collections import ConfigDict
