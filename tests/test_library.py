@@ -173,3 +173,17 @@ def test_an_optax_optimiser_takes_its_own_steps_under_a_callback_and_resumes(tmp
     assert np.linalg.norm(weights[1] - weights[0]) == pytest.approx(0.01 * norms[1], rel=1e-4)
     np.testing.assert_array_equal(weights[2], weights[3])
     np.testing.assert_array_equal(weights[4], ravel_pytree(last.params)[0])
+
+
+@pytest.mark.slow
+def test_a_trained_model_is_fine_tuned_and_its_workdir_knows_which(root, tmp_path):
+    start, other = (
+        icl_dro.load(root / f"results/models/linear_{kind}_small") for kind in ("tv", "w")
+    )
+    problem = Problem(Linear(5), rows=20)
+    brief = {"steps": 2, "batch_size": 8, "learning_rate": 1e-5, "workdir": tmp_path}
+    tuned = train(problem, start, **brief)
+    assert 0 < max(abs(tuned.params[n] - w).max() for n, w in start.params.items()) < 1e-4
+    assert train(problem, start, **brief).digest == tuned.digest
+    with pytest.raises(UsageError, match=r"train\.start_from is the weights"):
+        train(problem, other, **brief)

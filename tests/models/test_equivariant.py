@@ -11,7 +11,7 @@ import icl_dro
 from icl_dro.models import Equivariant
 from icl_dro.models.trained import bind
 from icl_dro.perturbations import TotalVariation
-from icl_dro.tasks import Linear
+from icl_dro.tasks import Linear, Moments
 
 RNG = np.random.default_rng(0)
 X, Y, QUERIES = RNG.normal(size=(9, 4)) + 0.5, RNG.normal(size=9), RNG.normal(size=(3, 4))
@@ -75,3 +75,22 @@ def test_the_export_beats_zero_at_sizes_far_from_its_training(root, dim, rows):
     predictions = predict(tasks.x[:, :rows], tasks.y[:, :rows], tasks.x[:, rows:])
     target = tasks.target[:, rows:]
     assert ((predictions - target) ** 2).mean() < 0.6 * (target**2).mean()
+
+
+def test_dropout_acts_in_training_alone():
+    model, rng = Equivariant(1, 4, dropout=0.5, dim=2), np.random.default_rng(0)
+    params = {name: rng.normal(size=shape).astype("f4") for name, shape in model.shapes().items()}
+    prompt = jax.device_put((*(rng.normal(size=s) for s in ((6, 2), 6, (3, 2))), np.ones(6, bool)))
+    keys = (None, jax.random.key(0), jax.random.key(1))
+    tested, first, second = (model.outputs(params, *prompt, key)[0] for key in keys)
+    np.testing.assert_array_equal(tested, Equivariant(1, 4, dim=2).predict(params, *prompt))
+    assert abs(first - second).min() > 1e-4
+
+
+def test_before_training_its_moments_are_nearly_the_samples_own():
+    model, x = (
+        Equivariant(1, 4).sized(Moments(3), 9),
+        np.random.default_rng(0).normal(2, 3, (200, 3)),
+    )
+    estimate = bind(model, model.init(jax.random.key(0)))(x)
+    np.testing.assert_allclose(estimate, np.r_[x.mean(0), x.std(0)], rtol=1e-3)
