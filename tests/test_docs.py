@@ -144,3 +144,14 @@ def test_the_catalogue_has_every_export_with_the_flags_that_train_it(root):
 def test_the_references_example_lowers_its_error(root):
     first, *_, last = example(root / "docs/reference.md")["errors"]
     assert last < first
+
+
+@pytest.mark.slow
+def test_the_decisions_page_goes_from_a_cost_to_a_rule_that_beats_ridge(root, monkeypatch):
+    monkeypatch.chdir(root)
+    monkeypatch.setattr(tuning, "SEARCH_FACTORS", ())
+    assert example(root / "docs/decisions.md")["weights"][1] > 0.5
+    code = blocks(root / "docs/decisions.md", "python")[1]
+    exec(code.replace("steps=1000", "steps=300").replace("2048", "512"), names := {})
+    errors = names["report"].table().error
+    assert errors["rule"] < errors["ridge"]
