@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -106,7 +106,7 @@ def _inputs(key: PRNGKeyArray, draws: Draws, stage: Stage) -> Draw:
     gaussian, parts = Correlated().for_task(key, stage), Varied().for_task(key, stage)
     # The curriculum, and not this law, decides how many columns a task has.
     parts = parts._replace(size=parts.size | {"fewer_columns": jnp.zeros(())})
-    laws: list[tuple[int, Draw]] = [
+    laws: list[tuple[int, Any]] = [
         (35, gaussian),
         (48, parts),
         (17, _Measurements.drawn(key, len(stage.dims))),

@@ -117,7 +117,12 @@ class ColumnEmbedding(nn.Module):
             0.3 * jnp.log((of_a_cell[0] ** 2).sum(0) / dim + 0.1),
             0.3 * jnp.log(abs(centred / unit / own).max(0) ** 2 + 1),
         ]
-        of_the_prompt = [1.0, 2 * dim / (rows + dim) - 0.75, 3 / rows**0.5, 2 / dim**0.5]
+        of_the_prompt: list[Array | float] = [
+            1.0,
+            2 * dim / (rows + dim) - 0.75,
+            3 / rows**0.5,
+            2 / dim**0.5,
+        ]
         features = jnp.stack(jnp.broadcast_arrays(*of_a_row, *of_the_prompt))
         normal = nn.initializers.normal
         vectors = Mix(self.channels, normal(0.45), name="cells")(cells)
