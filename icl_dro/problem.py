@@ -104,7 +104,7 @@ class Problem:
     @property
     def metric_title(self) -> str:
         own = self._metric or type(self.task).metric
-        builtin = getattr(own, "__module__", "").startswith("icl_dro.")
+        builtin = str(getattr(own, "__module__", "")).startswith("icl_dro.")
         return self.task.metric_title if builtin else getattr(own, "__name__", "Error")
 
     def resized(self, rows: int, dim: int | None = None) -> "Problem":
