@@ -87,7 +87,7 @@ class Problem:
         """The same for the metric."""
         return self.bound(self.metric, *_asked(episode, rows))
 
-    def bound(self, score: Callable[..., Array], x: Array, label: Any, origin: Any) -> Loss:
+    def bound(self, score: Callable[..., Array], x: Any, label: Any, origin: Any) -> Loss:
         """A loss or a metric, with those of its further arguments that it names."""
         wanted = _wanted_by(score)
         seen = {"x": x, "label": label, "task": "task" in wanted and self.task_of(origin)}

@@ -55,7 +55,7 @@ class Episode(NamedTuple):
     origin: Origin | None = None
 
     @property
-    def x_query(self) -> Float[Array, "*batch n d"]:
+    def x_query(self) -> Any:
         """Each row as a query."""
         return self.x if self.clean_x is None else self.clean_x
 
