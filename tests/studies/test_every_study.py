@@ -119,5 +119,6 @@ def test_a_study_takes_a_users_class_and_architecture(root, folder, monkeypatch)
     own = {"task.name": "own_class:Sparse", "model.name": "own_architecture:Smoother"}
     own |= {"train.queries": 2, "study.baselines": ""}
     results = run("headline", folder, monkeypatch, **own)
-    assert results["title"].startswith("Sparse, d = 2, N = 11. Smoother")
+    assert results["title"] == "Sparse, d = 2, N = 11"
+    assert results["models"]["model_tv"]["config"]["model"]["name"] == own["model.name"]
     assert list(results["panels"][0]["curves"]) == ["model", "lasso", "screened", "oracle"]
