@@ -140,8 +140,9 @@ class Problem:
 
         The usual ones include the oracle, if one is known and it is not one of them over again.
         """
-        known = self.all_baselines()
-        usual = [name for name in self.task.usual_baselines if name in known]
+        known, usual = self.all_baselines(), self.task.usual_baselines
+        # A class with another action may inherit the names of regression methods that it lacks.
+        usual = usual if self.task.action == Number() else tuple(n for n in usual if n in known)
         again = any(known.get(name) is self.task.oracle() for name in usual)
         names = names or (*usual, *["oracle"] * (self.perturbation.replaces_rows or not again))
         if unknown := [name for name in names if name not in (*known, "oracle")]:
