@@ -33,6 +33,7 @@ RUNS = {
         "train.queries": 16,
         "train.error_power": 0.4,
         "train.length_power": 4.0,
+        "train.stretched": 0.4,
         "train.sizes": "20x40,5x20,20x40,10x40",
         "eval.tasks": 2048,
         "eval.every": 2400,

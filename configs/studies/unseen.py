@@ -22,7 +22,7 @@ CASES = (  # A title, the law of the inputs, and the fault.
 )
 
 
-def get_config(preset: str = "large") -> ConfigDict:
+def get_config(preset: str = "equivariant") -> ConfigDict:
     fields = presets.find(preset) | PROTOCOL
     sizes = ((5, 20), (20, 40)) if fields["task.dim"] == 20 else ((1, 10), (5, 20))  # d and N.
     return base.study("unseen", preset, fields, baselines="screened,mm", cases=CASES, sizes=sizes)

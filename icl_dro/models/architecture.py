@@ -148,6 +148,10 @@ class Architecture:
         prompt = (lesson.x, lesson.y, x_query, lesson.mask)
         return self.outputs(params, *prompt, key)[0], jnp.zeros(())
 
+    def label_unit(self, key: PRNGKeyArray, recipe: Any) -> Any:
+        """What the labels of a lesson are multiplied by before `learn` sees them."""
+        return 1
+
     def spare_rows(self, recipe: Any) -> int:
         """The rows that a training episode needs beyond the problem's."""
         return max(recipe.queries - 1, 0)

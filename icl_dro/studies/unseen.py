@@ -19,8 +19,7 @@ PAGE = {
 
 def plan(study: Study) -> Plan:
     study.require()
-    broad = study.solvers("robust") | {"model_robust": study.stock("robust")}
-    return broad | study.solvers("mixed") | study.by_kind("tvw")
+    return study.solvers("robust", "mixed") | {"model_tvw": study.stock("tvw")}
 
 
 def measure(bench: Bench) -> dict[str, Any]:

@@ -40,9 +40,10 @@ def episode_loss(
     lesson = perturbation.attack(
         attack_key, bind(model, victim), lesson, problem.lesson_loss(lesson)
     )
-    predictions, further_loss = model.learn(params, lesson, model_key)
+    unit = model.label_unit(jax.random.fold_in(model_key, 1), recipe)
+    predictions, further_loss = model.learn(params, lesson._replace(y=unit * lesson.y), model_key)
     predictions = perturbation.scored(
-        predictions, lesson.target, episode.replaced[: recipe.queries]
+        predictions / unit, lesson.target, episode.replaced[: recipe.queries]
     )
     risk = problem.risk(predictions, lesson)
     metrics = _metrics(risk, lesson.replaced, lesson.mask, lesson.moved)

@@ -18,6 +18,8 @@ from icl_dro.models.solver.kernels import KERNELS
 from icl_dro.models.solver.network import network
 from icl_dro.tasks import TaskClass
 
+LARGEST_STRETCH = 6.0
+
 
 @dataclasses.dataclass(frozen=True)
 class Solver(Architecture):
@@ -85,6 +87,13 @@ class Solver(Architecture):
         logits = jnp.where(left_out, jnp.inf, shown["corruption_logit"])
         by_row = {"corruption_logit": logits, "corruption_probability": jax.nn.sigmoid(logits)}
         return shown | by_row | {n: shown[n] * answer_factors for n in shown.keys() & {"spread"}}
+
+    def label_unit(self, key: PRNGKeyArray, recipe: Any) -> Any:
+        """A model of one unit takes labels that are all a few times larger for corrupted ones."""
+        if not recipe.stretched:
+            return 1
+        chance, power = jax.random.uniform(key, (2,))
+        return LARGEST_STRETCH ** ((2 * power - 1) * (chance < recipe.stretched))
 
     def learn(
         self, params: Params, lesson: Lesson, key: PRNGKeyArray
