@@ -12,17 +12,20 @@ from icl_dro.configs.studies import unseen
 
 PROTOCOL = {"eval.tasks": 4096, "eval.tuning_tasks": 1024, "eval.baselines": ""}
 SIZES = ((5, 20, 4096), (20, 40, 2048), (3, 91, 2048), (33, 151, 512))  # d, N and the tasks.
+CORNERS = ((1, 3, 2048), (1, 501, 256), (50, 3, 2048), (50, 501, 128))
 SPECIALISTS = {  # The config that trains each one, and the class's best baselines.
     "linear": ("tv", "screened"),
     "sparse": ("sparse", "reweighted_lasso,subset_average"),
-    "trees": ("trees", "boosting,leaf_kernel_ridge"),
-    "rbf": ("studies/rbf:long", "kernel_ridge,screened_kernel_ridge"),
-    "relu": ("studies/relu:long", "arc_cosine_ridge,screened_arc_cosine_ridge"),
+    "trees": ("trees", "boosting,forest,leaf_kernel_ridge"),
+    "rbf": ("tv", "kernel_ridge,screened_kernel_ridge"),
+    "relu": ("tv", "arc_cosine_ridge,screened_arc_cosine_ridge"),
 }
+FOR_ANOTHER_CLASS = {"train": {"steps": 8000, "balance": 0.25}}
 
 
 def get_config(preset: str = "generalist") -> ConfigDict:
     fields = presets.only(preset, "generalist", pretrained.RUN) | PROTOCOL
-    own: presets.Changes = {"sizes": SIZES, "cases": unseen.CASES, "epsilons": (0.0, 0.1, 0.2, 0.3)}
-    own |= {"classes": tuple(SPECIALISTS), "specialists": SPECIALISTS}
+    own: presets.Changes = {"sizes": SIZES, "corners": CORNERS, "cases": unseen.CASES}
+    own |= {"epsilons": (0.0, 0.1, 0.2, 0.3), "covered_tasks": 1024, "classes": tuple(SPECIALISTS)}
+    own |= {"specialists": SPECIALISTS, "for_another_class": FOR_ANOTHER_CLASS}
     return base.study("pretrained", preset, fields, bare=False, **own)

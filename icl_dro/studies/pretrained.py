@@ -1,5 +1,6 @@
 """Does one model, told nothing, match methods that are tuned for each case?"""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from icl_dro.evaluation.bootstrap import joined
@@ -10,9 +11,12 @@ from icl_dro.runs import build, stock
 from icl_dro.runs.settings import Settings
 from icl_dro.studies import unseen
 from icl_dro.studies.bench import Bench
-from icl_dro.studies.study import Plan, Study, perturbed, variant
+from icl_dro.studies.study import Plan, Study, perturbed
 
-MODEL = "pretrained"
+Measured = tuple[Settings, dict[str, Any]]
+"""A problem, and the panel that was measured on it."""
+
+MODEL, SOLVER = "pretrained", "solver_robust"
 PAGE = {
     "title": "One pretrained model, which is told nothing",
     "columns": 3,
@@ -32,42 +36,71 @@ STYLES = {
 
 def plan(study: Study) -> Plan:
     study.require()
-    models = {MODEL: study.stock("pretrained")}
-    for name in study.own.classes:
-        fields = stock.config(study.own.specialists[name][0]).to_dict()
-        fields.pop("study", None)
-        own = {n: v for n, v in study.overrides.items() if not n.startswith("eval.")}
-        models[name] = variant(Settings.from_dict(fields), "tv").updated(own)
-    return models
+    models = {MODEL: study.stock("pretrained")} | study.solvers("robust")
+    return models | {name: _specialist(study, name) for name in study.own.classes}
+
+
+def _specialist(study: Study, task: str) -> Settings:
+    config = study.own.specialists[task][0]
+    usual = stock.settings(config)
+    if usual.task.name != task:
+        named = {"name": f"{task}_tv_{usual.model.name}", "task.name": task}
+        usual = usual.updated(named).updated(study.own.for_another_class.to_dict())
+    return usual.updated({n: v for n, v in study.overrides.items() if not n.startswith("eval.")})
 
 
 def measure(bench: Bench) -> dict[str, Any]:
-    models, panels, cases, means = bench.pooled(), [], [], {}
-
-    def covered(settings: Settings, panel: dict[str, Any]) -> dict[str, Any]:
-        tasks, problem = panel["curves"][MODEL]["tasks"], build.problem(settings)
-        return panel | {
-            "coverage": coverage(models[MODEL][0], problem, tasks, bench.base.eval.seed)
-        }
-
-    for name in bench.own.classes:
-        settings, rivals = bench.models[name].settings, build.listed(bench.own.specialists[name][1])
-        panel = covered(settings, bench.panel(settings, models, bench.baselines(rivals)))
-        panels.append(panel | {"shows": "class", "problem": build.problem(settings).size_title})
-    for outliers in ("task", "labels"):
-        linear, pair = bench.models["linear"].settings, bench.pooled(MODEL, "linear")
-        each = [perturbed(linear, epsilon, 0.0, outliers) for epsilon in bench.own.epsilons]
-        tasks = min(bench.base.eval.tasks, bench.base.eval.costly_tasks)
-        points = [bench.panel(s, pair, [unseen.REFERENCE, "oracle"], tasks=tasks) for s in each]
-        curves = joined(bench.own.epsilons, [point["curves"] for point in points])
-        panels.append({"shows": "share", "outliers": outliers, "curves": curves})
+    classes, corners, shares = list(_classes(bench)), list(_corners(bench)), list(_shares(bench))
+    cases, summary = [], {}
     for dim, rows, most in bench.own.sizes:
         tasks = min(most, bench.base.eval.tasks)
-        found = [
-            covered(*c) for c in unseen.at_size(bench, bench.pooled(MODEL), dim, rows, tasks=tasks)
-        ]
-        means[f"{dim} x {rows - 1}"] = unseen.overall(found, MODEL)
+        found = list(unseen.at_size(bench, bench.pooled(MODEL, SOLVER), dim, rows, tasks=tasks))
+        means = {m: unseen.overall([panel for _, panel in found], m) for m in (MODEL, SOLVER)}
+        summary[f"{dim} x {rows - 1}"] = means
         cases += found
-    shares = [case["coverage"]["mean"][0] for case in (*panels, *cases) if "coverage" in case]
-    panels.append({"shows": "unseen", "curves": {n: m["geometric_mean"] for n, m in means.items()}})
-    return {"panels": panels, "cases": cases, "summary": means, "coverages": sorted(shares)}
+    classes, corners, cases = (_covered(bench, each) for each in (classes, corners, cases))
+    by_size = {size: means[MODEL]["geometric_mean"] for size, means in summary.items()}
+    return {
+        "panels": [*classes, *shares, {"shows": "unseen", "curves": by_size}],
+        "cases": cases,
+        "corners": corners,
+        "summary": summary,
+        "coverages": sorted(panel["coverage"]["mean"][0] for panel in (*classes, *cases)),
+    }
+
+
+def _classes(bench: Bench) -> Iterator[Measured]:
+    models = bench.pooled(MODEL, *bench.own.classes)
+    for name in bench.own.classes:
+        settings, rivals = bench.models[name].settings, build.listed(bench.own.specialists[name][1])
+        panel = bench.panel(settings, models, bench.baselines(rivals))
+        yield settings, panel | {"shows": "class", "problem": build.problem(settings).size_title}
+
+
+def _shares(bench: Bench) -> Iterator[dict[str, Any]]:
+    linear, pair = bench.models["linear"].settings, bench.pooled(MODEL, "linear")
+    tasks = min(bench.base.eval.tasks, bench.base.eval.costly_tasks)
+    for outliers in ("task", "labels"):
+        each = [perturbed(linear, epsilon, 0.0, outliers) for epsilon in bench.own.epsilons]
+        points = [bench.panel(s, pair, [unseen.REFERENCE, "oracle"], tasks=tasks) for s in each]
+        curves = joined(bench.own.epsilons, [point["curves"] for point in points])
+        yield {"shows": "share", "outliers": outliers, "curves": curves}
+
+
+def _corners(bench: Bench) -> Iterator[Measured]:
+    """Linear functions under TV, at the limits of the sizes that the model takes."""
+    for dim, rows, most in bench.own.corners:
+        settings = bench.models["linear"].settings.updated({"task.dim": dim, "task.rows": rows})
+        tasks = min(most, bench.base.eval.tasks)
+        counts = {"tasks": tasks, "tuning_tasks": min(tasks, bench.base.eval.tuning_tasks)}
+        panel = bench.panel(settings, bench.pooled(MODEL), ["zero", unseen.REFERENCE], **counts)
+        yield settings, panel | {"title": f"{dim} x {rows - 1}"}
+
+
+def _covered(bench: Bench, measured: Sequence[Measured]) -> Any:
+    """The panels, each with the share of its first tasks that the model's interval covers."""
+    model, seed, panels = bench.predictor(MODEL), bench.base.eval.seed, []
+    for settings, panel in measured:
+        tasks = min(panel["curves"][MODEL]["tasks"], bench.own.covered_tasks)
+        panels.append(panel | {"coverage": coverage(model, build.problem(settings), tasks, seed)})
+    return panels

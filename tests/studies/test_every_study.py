@@ -46,7 +46,6 @@ SHORTER = {
     "bandit": {"cases": ((0.1, 0.0, "gross"),), "baselines": "greedy_ridge"},
     "certificate": {"replaced": (1,), "effort": BRIEF},
     "classification": {"baselines": "logistic"},
-    "compute": {"steps": (2, 4)},
     "diversity": {"pools": (4,), "distance_tasks": 4},
     "dropout": {"input_scale": (1.0, 2.0), "input_shift": (0.0,)},
     "headline": {"problems": ("tv", "w")},
@@ -60,7 +59,7 @@ SHORTER = {
     }
     | {"assets": 3, "baselines": "equal_weights"},
     "pretrained": {"classes": ("linear",), "epsilons": (0.0, 0.1), "sizes": ((2, 11, 32),)}
-    | {"cases": (("Stuck", "correlated", "stuck"),)},
+    | {"cases": (("Stuck", "correlated", "stuck"),), "corners": ((2, 11, 32),)},
     "price": ATTACK,
     "radius": {"kinds": ("tv",)},
     "rates": {"lengths": (5, 10), "dims": (2,), "tasks": 8, "distance_tasks": 8}
