@@ -31,8 +31,8 @@ RUNS = {
         "train.stretched": 0.1,
         "curriculum.keep_variance": False,
         "curriculum.smaller_share": 0.1,
-        "eval.lengths": 8,
-        "eval.every": 2000,
+        "eval.lengths": 4,
+        "eval.every": 2500,
     },
 }
 
