@@ -91,8 +91,7 @@ def _corners(bench: Bench) -> Iterator[Measured]:
     """Linear functions under TV, at the limits of the sizes that the model takes."""
     for dim, rows, most in bench.own.corners:
         settings = bench.models["linear"].settings.updated({"task.dim": dim, "task.rows": rows})
-        tasks = min(most, bench.base.eval.tasks)
-        counts = {"tasks": tasks, "tuning_tasks": min(tasks, bench.base.eval.tuning_tasks)}
+        counts = {n: min(most, getattr(bench.base.eval, n)) for n in ("tasks", "tuning_tasks")}
         panel = bench.panel(settings, bench.pooled(MODEL), ["zero", unseen.REFERENCE], **counts)
         yield settings, panel | {"title": f"{dim} x {rows - 1}"}
 
