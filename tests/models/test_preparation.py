@@ -20,7 +20,8 @@ from icl_dro.runs.store.training_data import TrainingData
 from icl_dro.tasks import Linear, Moments
 
 MODELS = Path(__file__).parents[2] / "results/models"
-FAMILIES = "tv_equivariant tv_small tv_narrow_gpt2 clean_encoder_small mixed_solver minimax_solver"
+FAMILIES = ["tv_equivariant", "tv_small", "tv_narrow_gpt2", "clean_encoder_small"]
+FAMILIES += ["mixed_solver", "robust_solver", "minimax_solver"]
 FEW = hypothesis.settings(max_examples=4, phases=[hypothesis.Phase.generate])
 
 
@@ -55,8 +56,9 @@ def cost(name, x_factor=1.0, y_factor=1.0, cell=None):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", FAMILIES.split())
+@pytest.mark.parametrize("name", FAMILIES)
 @FEW
+@hypothesis.example(powers=(0.18, 0.48), cell=(3, 1))  # Such a prompt can pass for a usual one.
 @hypothesis.given(
     powers=st.tuples(st.floats(-3, 3), st.floats(-3, 3)),
     cell=st.tuples(st.integers(0, 18), st.integers(-1, 4)),
