@@ -99,6 +99,14 @@ def test_a_config_names_own_components_with_their_options(root, tiny, monkeypatc
     ) == pytest.approx((3, 4.5))
 
 
+def test_a_misspelt_usual_baseline_is_refused():
+    class Misspelt(Linear):
+        usual_baselines = ("zero", "rigde")
+
+    with pytest.raises(UsageError, match="no baseline 'rigde'"):
+        Problem(Misspelt()).baselines()
+
+
 def test_a_class_with_no_known_oracle_reports_none():
     class Constant(Regression):
         def function(self, key):
