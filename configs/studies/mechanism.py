@@ -1,4 +1,4 @@
-"""Which algorithm the TV and `labels` transformers run.
+"""Which algorithm the plain TV transformer runs.
 
     python -m icl_dro.main --config=configs/studies/mechanism.py
 
@@ -14,7 +14,6 @@ OWN = {
     "seeds": 2,
     "baselines": "ridge,huber,cauchy,lts,screened",
     "epsilons": (0.0, 0.1, 0.2, 0.3, 0.4, 0.5),
-    "clean": {"train": {"steps": 10_000}},  # Clean regression is learnt sooner.
 }
 
 

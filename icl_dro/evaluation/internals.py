@@ -75,24 +75,46 @@ class Internals:
         return self._curves(models, explained, self._true_weights(Stream.TUNING, len(self.known.y)))
 
     def erasure(self, seeds: Sequence[Any], ridge: Sequence[Any], clean: bool) -> dict[str, Any]:
-        """The error when one direction is removed from the context's tokens after one layer."""
+        """The error when one direction is removed from the context's tokens after one layer.
+
+        It is a geometric mean over the tasks, so a few on which it diverges cannot decide it.
+        """
         batch = self.clean if clean else self.batch
-
-        def scored(predictions: Sequence[Any]) -> np.ndarray:
-            return errors(self.problem, np.stack(predictions), batch.target)
-
-        def without(model: Any, layer: int) -> Float[np.ndarray, "directions tasks q"]:
-            erasures = self._erasures(model)[layer]
-            return scored([_erased(model, one, *_prompts(batch)) for one in erasures])
-
         whole = {"transformer": seeds, "ridge": ridge}
-        intact = {name: scored([_answers(m, batch) for m in own]) for name, own in whole.items()}
+        intact = {
+            n: self._logs([_answers(m, batch) for m in own], batch) for n, own in whole.items()
+        }
         points = {}
         for layer in self._erasures(seeds[0]):
-            scores = np.stack([without(model, layer) for model in seeds])
-            edited = {"probe_erased": scores[:, 0], "random_erased": scores[:, 1:].mean(1)}
-            points[layer] = bands(intact | edited)
+            logs = np.stack([self._without(m, self._erasures(m)[layer], batch) for m in seeds])
+            edited = {"probe_erased": logs[:, 0], "random_erased": logs[:, 1:].mean(1)}
+            points[layer] = {
+                name: {part: np.exp(values).tolist() for part, values in band.items()}
+                for name, band in bands(intact | edited).items()
+            }
         return joined(list(points), list(points.values()))
+
+    def telling_layer(self, seeds: Sequence[Any]) -> int:
+        """Where erasing the probe's direction costs most beyond its cost on clean data.
+
+        It is chosen on tasks of its own, on which nothing is fitted and nothing is reported.
+        """
+        radii, drawn = (self.problem.perturbation.radii[0], 0.0), (self.seed + 1, Stream.TUNING)
+        spoilt, clean = (tasks_at(self.problem, r, *drawn, len(self.batch.y)) for r in radii)
+
+        def excess(layer: int) -> float:
+            pairs = [(model, self._erasures(model)[layer][:1]) for model in seeds]
+            return sum((self._without(*p, spoilt) - self._without(*p, clean)).mean() for p in pairs)
+
+        return max(self._erasures(seeds[0]), key=excess)
+
+    def _without(self, model: Any, erasures: Sequence[Erasure], batch: Any) -> np.ndarray:
+        return self._logs([_erased(model, one, *_prompts(batch)) for one in erasures], batch)
+
+    def _logs(self, predictions: Sequence[Any], batch: Any) -> Float[np.ndarray, "n tasks 1"]:
+        return np.log(
+            errors(self.problem, np.stack(predictions), batch.target).mean(2, keepdims=True)
+        )
 
     def _fitted_erasures(self, model: Any) -> dict[int, list[Erasure]]:
         """For each layer that another follows: of the probe's direction, then of random ones."""

@@ -1,4 +1,4 @@
-"""Which algorithm does a robust transformer run? Four kinds of evidence, for TV and for `labels`.
+"""Which algorithm does a robust transformer run? Four kinds of evidence, under TV.
 
 Probes, read-outs and erasures are fitted on the tuning tasks, and measured on others.
 """
@@ -19,21 +19,19 @@ from icl_dro.runs import build
 from icl_dro.studies.bench import Bench
 from icl_dro.studies.study import Plan, Study
 
-_CHANGE = "Mean change in a prediction"
+_CHANGE, _TYPICAL = "Mean change in a prediction", "Geometric mean of the errors"
 PAGE = {
     "title": "{task}. {model}. Shading spans the seeds or, without any, is a 90% band",
     "shade_seeds": True,
     "columns": 4,
-    "agreement": axes(
-        "{kind}: which estimator is nearest?", "Layer", "Squared difference / d", "y"
-    ),
-    "label": axes("{kind}: one label is dragged", "Distance", _CHANGE, "xy"),
-    "input": axes("{kind}: one x is dragged", "Distance", _CHANGE, "xy"),
-    "breakdown": axes("{kind}: more rows are replaced", "epsilon", log="y"),
-    "replaced": axes("{kind}: probe for a replaced row", "Layer", "AUC"),
-    "weights": axes("{kind}: probe for w", "Layer", "Variance explained", ylim=(-0.2, 1)),
-    "erased": axes("{kind}: erasure, corrupted data", "After layer", log="y"),
-    "erased_clean": axes("{kind}: erasure, clean data", "After layer", log="y"),
+    "agreement": axes("Which estimator is nearest?", "Layer", "Squared difference / d", "y"),
+    "label": axes("One label is dragged", "Distance", _CHANGE, "xy"),
+    "input": axes("One x is dragged", "Distance", _CHANGE, "xy"),
+    "breakdown": axes("More rows are replaced", "epsilon", log="y"),
+    "replaced": axes("Probe for a replaced row", "Layer", "AUC"),
+    "weights": axes("Probe for w", "Layer", "Variance explained", ylim=(-0.2, 1)),
+    "erased": axes("Erasure, corrupted data", "After layer", _TYPICAL, "y"),
+    "erased_clean": axes("Erasure, clean data", "After layer", _TYPICAL, "y"),
 }
 STYLES = {
     "untrained": Style("Transformer, random weights", "#999999", ":"),
@@ -45,34 +43,18 @@ STYLES = {
 def plan(study: Study) -> Plan:
     if not isinstance(model := build.trainer(study.base).model, Plain) or model.causal:
         raise UsageError("the mechanism study needs model.name=plain and model.context=full")
-    robust = study.seeded({f"model_{name}": study.stock(name) for name in ("tv", "labels")})
-    return robust | {"model_clean": study.changed(study.base, study.own.clean)}
+    return study.seeded({"model_tv": study.stock("tv")}) | {"model_w": study.stock("w")}
 
 
 def measure(bench: Bench) -> dict[str, Any]:
-    with status_line("Measuring") as announce:
-        columns = [
-            bench.remembered(name, _column, bench, name, announce)["panels"]
-            for name in ("model_tv", "model_labels")
-        ]
-    return {"panels": [panel for column in columns for panel in column]}
-
-
-def _column(bench: Bench, name: str, announce: Any) -> dict[str, Any]:
-    settings, seeds = bench.models[name].settings, bench.pooled(name)[name]
+    settings, seeds = bench.models["model_tv"].settings, bench.pooled()["model_tv"]
     problem, protocol = build.problem(settings), bench.base.eval
-    announce(f"{name}: tuning")
-    known = {
-        n: [m.predictor] for n, m in bench.tuned(settings, ["ridge", *bench.baselines()]).items()
-    }
+    tuned = bench.tuned(settings, ["ridge", *bench.baselines()])
+    known = {name: [method.predictor] for name, method in tuned.items()}
     bayes = {n: [m.predictor] for n, m in bench.tuned(settings, ["bayes"]).items()}
     inside = Internals(problem, protocol.protocol)
     outside = Behaviour(problem, protocol.protocol, {"transformer": seeds} | known)
-    controls = {
-        "transformer": seeds,
-        "model_clean": [bench.predictor("model_clean")],
-        "untrained": [_shuffled(seeds[0])],
-    }
+    controls = {"transformer": seeds, **bench.pooled("model_w"), "untrained": [_shuffled(seeds[0])]}
     parts = {
         "agreement": lambda: inside.agreement(seeds, known | bayes),
         "label": lambda: outside.influence(on_label=True),
@@ -84,11 +66,13 @@ def _column(bench: Bench, name: str, announce: Any) -> dict[str, Any]:
         "erased_clean": lambda: inside.erasure(seeds, known["ridge"], clean=True),
     }
     panels = []
-    for shows, part in parts.items():
-        announce(f"{name}: {shows}")
-        kind = "TV" if name == "model_tv" else "Labels"
-        panels.append({"shows": shows, "kind": kind, "curves": part()})
-    return {"panels": panels}
+    with status_line("Measuring") as announce:
+        for shows, part in parts.items():
+            announce(shows)
+            panels.append({"shows": shows, "curves": part()})
+    tasks = min(protocol.tasks, protocol.costly_tasks)
+    errors = bench.panel(settings, bench.pooled() | tuned, tasks=tasks)["curves"]
+    return {"panels": panels, "telling_layer": inside.telling_layer(seeds), "errors": errors}
 
 
 def _shuffled(trained: Any) -> Any:
