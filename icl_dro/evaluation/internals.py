@@ -104,7 +104,8 @@ class Internals:
 
         def excess(layer: int) -> float:
             pairs = [(model, self._erasures(model)[layer][:1]) for model in seeds]
-            return sum((self._without(*p, spoilt) - self._without(*p, clean)).mean() for p in pairs)
+            costs = [self._without(*p, spoilt) - self._without(*p, clean) for p in pairs]
+            return float(np.mean(costs))
 
         return max(self._erasures(seeds[0]), key=excess)
 
