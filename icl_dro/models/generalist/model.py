@@ -82,9 +82,10 @@ class Generalist(Architecture):
         return flat(Network(self).init(key, prompt_of(jnp.eye(2), jnp.ones(2), jnp.ones(2, bool))))
 
     def forward_flops(self) -> int:
+        """Counting the many small operations at what they cost beside a product."""
         solves = self.solves * self.rows**2 * (4 * self.rows + 4 * VIEWS * self.dim)
         attention = 2 * self.heads * self.rows**2 * self.dim
-        return 2 * self.layers * (solves + attention + 4 * self.rows * self.width * self.hidden)
+        return 8 * self.layers * (solves + attention + 4 * self.rows * self.width * self.hidden)
 
     def run(self, params: Params, x: Array, y: Array, mask: Array) -> tuple[Answer, Prompt]:
         """At every row of x, whose first rows are the context's."""
