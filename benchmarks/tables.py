@@ -8,6 +8,7 @@ a table `known_outlier_rows`, counted from 1; that table then only tests whether
 """
 
 import argparse
+import functools
 import json
 import warnings
 from collections.abc import Callable
@@ -18,6 +19,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+import icl_dro
 from benchmarks.table_peers import PEERS
 from icl_dro import InContextRegressor
 from icl_dro.core import formats
@@ -25,8 +27,30 @@ from icl_dro.core.provenance import provenance
 
 Table = tuple[np.ndarray, np.ndarray]
 
-OURS = "in_context"
-METHODS: dict[str, Callable[[], Any]] = {OURS: InContextRegressor, **PEERS}
+
+class Pretrained:
+    """`icl_dro.pretrained()` as an estimator. Its context is the training rows, as they are."""
+
+    model = staticmethod(functools.cache(icl_dro.pretrained))
+
+    def fit(self, x: np.ndarray, y: np.ndarray) -> "Pretrained":
+        self.context = x, y
+        return self
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return np.asarray(self.model()(*self.context, x), float)
+
+    def predict_interval(self, x: np.ndarray) -> np.ndarray:
+        return np.asarray(self.model().quantiles(*self.context, x), float).T
+
+    @property
+    def outlier_probability_(self) -> np.ndarray:
+        return np.asarray(self.model().corruption_probability(*self.context))
+
+
+REGRESSOR = "in_context"
+OURS = {REGRESSOR: InContextRegressor, "pretrained": Pretrained}
+METHODS: dict[str, Callable[[], Any]] = {**OURS, **PEERS}
 FAULTS = ("clean", "gross", "subtle", "leverage")
 SIZE_OF_FAULT = {"gross": (5, 10), "subtle": (2, 3), "leverage": (5, 10)}
 MOST_TEST_ROWS, FEWEST_TEST_ROWS = 100, 50
@@ -46,14 +70,14 @@ def spoiled(table: Table, fault: str, rng: np.random.Generator) -> tuple[Table, 
 
 
 def one_split(method: str, table: Table, rows: int, fault: str, split: int) -> dict[str, float]:
-    """The log of MSE / variance and, for our regressor, the coverage of its 90% intervals."""
+    """The log of MSE / variance and, for our own methods, the coverage of their 90% intervals."""
     (x, y), rng = table, np.random.default_rng([split, rows])
     train, test = np.split(rng.permutation(len(y))[: rows + MOST_TEST_ROWS], [rows])
     (seen_x, seen_y), wrong = spoiled((x[train], y[train]), fault, rng)
     shown = ~wrong if method == "oracle" else np.ones(rows, bool)
     model = METHODS[method]().fit(seen_x[shown], seen_y[shown])
     found = {"error": np.log(np.mean((model.predict(x[test]) - y[test]) ** 2) / y.var())}
-    if method == OURS:
+    if method in OURS:
         lower, upper = model.predict_interval(x[test])
         found["coverage"] = np.mean((lower <= y[test]) & (y[test] <= upper))
     return found
@@ -78,7 +102,7 @@ def errors(
 def ranks_first(name: str, table: Table, known: list[int]) -> bool:
     """By the probability where a method gives one, and otherwise by the size of the residual."""
     model = METHODS[name]().fit(*table)
-    doubt = model.outlier_probability_ if name == OURS else abs(table[1] - model.predict(table[0]))
+    doubt = model.outlier_probability_ if name in OURS else abs(table[1] - model.predict(table[0]))
     is_known = np.isin(np.arange(len(doubt)) + 1, known)
     return bool(doubt[is_known].min() > doubt[~is_known].max())
 
@@ -98,7 +122,7 @@ def measure(
             found["rows"][str(rows)] = {"tables": list(large), **by_fault}
             figures = (f"{fault} {by_fault[fault]['error'][0]:.3f}" for fault in FAULTS)
             print(f"{method:11} {rows:4} rows:", *figures, sep="  ", flush=True)
-    if method == OURS:
+    if method == REGRESSOR:
         fits = {name: InContextRegressor().fit(*table) for name, table in ordinary.items()}
         found["flagged_of_rows"] = {
             name: [int((fit.outlier_probability_ > 0.5).sum()), len(fit.outlier_probability_)]

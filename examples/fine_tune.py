@@ -1,6 +1,4 @@
-"""Fine-tune a model of linear functions on another class: products of columns."""
-
-from pathlib import Path
+"""Fine-tune the pretrained model on a class that its prior does not hold: products of columns."""
 
 import jax
 
@@ -19,7 +17,6 @@ class Products(Regression):
 
 
 problem = Problem(Products(dim=3, inputs=Isotropic()), TotalVariation(0.1), rows=20)
-linear = icl_dro.load(Path(__file__).parents[1] / "results/models/linear_tv_equivariant")
-tuned = train(problem, linear, steps=STEPS)
-report = evaluate(problem, {"tuned": tuned, "linear": linear}, TASKS, lengths=1)
+tuned = train(problem, icl_dro.pretrained(), steps=STEPS)
+report = evaluate(problem, {"tuned": tuned, "pretrained": icl_dro.pretrained()}, TASKS, lengths=1)
 print(report)

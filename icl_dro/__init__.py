@@ -20,6 +20,7 @@ _MODULES = {
     "compare": "runs.experiment",
     "evaluate": "evaluation.report",
     "load": "runs.store.loading",
+    "pretrained": "runs.store.loading",
     "train": "runs.training",
 }
 _SUBMODULES = ("baselines", "certificates", "config", "models", "perturbations", "tasks", "theory")

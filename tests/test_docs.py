@@ -33,10 +33,14 @@ def test_extending_from_outside_the_package(root, command, tmp_path):
     assert icl_dro.load(tmp_path / "run")([[1, 2]], [3], [[1, 2]]).shape == (1,)
 
 
-def test_the_readme_example_sees_through_a_bad_row(root, monkeypatch):
-    monkeypatch.chdir(root)
-    names = example(root / "README.md", 1)
+def test_the_readme_example_sees_through_a_bad_row(root, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = example(root / "README.md")
     assert abs(names["prediction"] - names["x_query"] @ names["w"]).max() < 1
+    assert (names["low"] < names["prediction"]).all() and (
+        names["prediction"] < names["high"]
+    ).all()
+    assert names["suspects"].tolist() == [4]
 
 
 def example(path, index=0, **names):
@@ -47,7 +51,7 @@ def example(path, index=0, **names):
 def test_the_readme_regressor_flags_a_wrong_row(root):
     x = np.random.default_rng(0).normal(size=(40, 3))
     y = x.sum(1) + 0.1 * np.sin(np.arange(40)) + 9 * (np.arange(40) == 7)
-    model = example(root / "README.md", X=x, y=y, X_new=x[:2])["model"]
+    model = example(root / "README.md", 1, X=x, y=y, X_new=x[:2])["model"]
     assert np.flatnonzero(model.outlier_probability_ > 0.5).tolist() == [7]
 
 

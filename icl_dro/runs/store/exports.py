@@ -16,6 +16,7 @@ from icl_dro.runs.identity import contrast
 from icl_dro.runs.store.snapshot import Snapshot
 
 MODELS = Path("results/models")
+PRETRAINED = Path(__file__).parents[2] / "weights" / "pretrained"
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.npz"
 RESULTS = "results.json"

@@ -33,6 +33,17 @@ def load(workdir: str | os.PathLike[str], model: Any = None) -> Any:
     return read_as_trained(Path(workdir), model).predictor()
 
 
+def pretrained() -> Any:
+    """The model that comes with the package, for regression on small, corrupted data sets.
+
+        predict(x [..., k, d], y [..., k], x_query [..., q, d], mask=None) -> [..., q]
+
+    It takes 1 to 50 columns and 2 to 500 rows, in any units, and is told neither the kind of
+    function nor the corruption. It also has `quantiles` and `corruption_probability`.
+    """
+    return load(exports.PRETRAINED)
+
+
 def read_as_trained(folder: Path, own: Any) -> Snapshot:
     """It refuses a user's architecture that is not the one that these weights were trained in."""
     saved = read_snapshot(folder, own)
@@ -71,7 +82,8 @@ def read_parent(asked: Snapshot, runs: Path) -> Snapshot | None:
     """The model that `train.start_from` names: a folder, an export, or one of the `runs`."""
     if not (name := parent_name(asked.settings)):
         return None
-    places = (Path(name), exports.MODELS / name, runs / name)
+    places = [Path(name), exports.MODELS / name, runs / name]
+    places += [exports.PRETRAINED] * (name == exports.PRETRAINED.name)
     if (folder := next(filter(Path.is_dir, places), None)) is None:
         source = stock.source_of(name)
         advice = (
