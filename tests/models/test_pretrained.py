@@ -67,3 +67,14 @@ def test_its_intervals_cover_clean_labels_and_it_names_the_bad_rows(predict):
 def test_its_slope_at_a_query_is_near_the_true_one(predict):
     slopes = jax.jit(jax.grad(lambda at: predict(X[0], Y[0], at[None])[0]))(np.zeros(DIM))
     np.testing.assert_allclose(slopes, W[0, :, 0], atol=0.3)
+
+
+def test_a_few_rows_of_many_columns_beat_predicting_zero(predict):
+    """Some of 50 columns then have nearly no spread, and a query lies far out in those."""
+    rng = np.random.default_rng(2)
+    x = rng.normal(size=(TASKS, 1, 50)) + 0.8 * rng.normal(size=(TASKS, 8 + QUERIES, 50))
+    f = (x @ rng.normal(size=(TASKS, 50, 1)))[..., 0]
+    y, target = f[:, :8] + NOISE * rng.normal(size=(TASKS, 8)), f[:, 8:]
+    for rows in range(2, 9):
+        predictions = predict(x[:, :8], y, x[:, 8:], np.arange(8) < rows)
+        assert error(predictions, target) < error(0, target), rows

@@ -12,6 +12,8 @@ from jaxtyping import Array, Bool, Float
 WIDTH_QUANTILE, WINSORISED_AT = 2 / 3, 3.0
 FARTHEST_ROW, FARTHEST_QUERY = 50.0, 1e6
 """In scales from the centre. A row beyond that would cost the solves their precision."""
+ROWS_THAT_FIX_A_SCALE, FARTHEST_EARLY_QUERY = 8, 3.0
+"""Fewer rows can lie close together by chance, and would put an ordinary query very far out."""
 SIGN_SHARPNESS = 20.0
 VIEWS = 3
 
@@ -80,7 +82,8 @@ def prompt_of(x: Float[Array, "t d"], y: Float[Array, " k"], mask: Bool[Array, "
     inputs, labels = (Units(*(a[part] for a in both)) for part in (slice(-1), slice(-1, None)))
     x, y = jnp.pad(x.T, ((0, 0), (1, 0))), jnp.pad(jnp.where(mask, y, 0), (1, 0))
     known = jnp.pad(mask, (1, 0), constant_values=True)
-    farthest = jnp.where(jnp.pad(known, (0, x.shape[1] - len(y))), FARTHEST_ROW, FARTHEST_QUERY)
+    reach = jnp.where(mask.sum() < ROWS_THAT_FIX_A_SCALE, FARTHEST_EARLY_QUERY, FARTHEST_QUERY)
+    farthest = jnp.where(jnp.pad(known, (0, x.shape[1] - len(y))), FARTHEST_ROW, reach)
     # An infinite cell must give NaN, and not be cut off.
     z = jnp.clip(inputs.of(x), -farthest[None], farthest[None]) + 0 * x
     y = known * jnp.clip(labels.of(y[None])[0], -FARTHEST_ROW, FARTHEST_ROW)
