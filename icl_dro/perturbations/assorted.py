@@ -1,14 +1,14 @@
 """Laws of perturbations for models that are told nothing, at any number of rows."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 
 from icl_dro.core.draws import once
-from icl_dro.core.episode import Episode
-from icl_dro.core.predictor import Mask
+from icl_dro.core.episode import Episode, Task
+from icl_dro.core.predictor import Inputs, Labels, Mask
 from icl_dro.perturbations import outliers
 from icl_dro.perturbations.base import SampleTask
 from icl_dro.perturbations.composed import Composed
@@ -53,8 +53,10 @@ class Assorted(Drawn):
     composed_share = 0.55
 
     def __call__(self, key: PRNGKeyArray, episode: Episode, sample_task: SampleTask) -> Episode:
-        choice_key, own_key, task_key = once(jax.random.split(key, 3))
-        other = sample_task(task_key)
+        choice_key, own_key, task_key, row_key = once(jax.random.split(key, 4))
+        task = sample_task(task_key)
+        x, y = once(task.draw(row_key, len(episode.y)))
+        other = _DrawnOnce(task, x, y, y - task.target(x))
         offers = (
             offer(own_key, episode, lambda _: other)._replace(task=None)
             for offer in (Composed(self.epsilon), super().__call__)
@@ -64,7 +66,13 @@ class Assorted(Drawn):
 
     @property
     def kinds(self) -> tuple[Any, ...]:
-        return (*[outliers.task] * 3, outliers.labels, outliers.gross, outliers.leverage)
+        return (*[outliers.task] * 4, *[outliers.labels] * 4, outliers.gross, outliers.leverage)
+
+    def destinations(self, key: PRNGKeyArray, source: Points, target: Points, rows: Mask) -> Points:
+        """Each row picks its best partner, whether or not another has. That takes no search."""
+        centred = [points - points.mean(0, keepdims=True) for points in (source, target)]
+        directions = centred[1] / (jnp.linalg.norm(centred[1], axis=1, keepdims=True) + 1e-9)
+        return target[(centred[0] @ directions.T).argmax(1)]
 
     @property
     def title(self) -> str:
@@ -72,3 +80,21 @@ class Assorted(Drawn):
 
     def check(self, task: TaskClass) -> None:
         Composed(self.epsilon).check(task)
+
+
+class _DrawnOnce(NamedTuple):
+    """A second task that gives every offer the same rows and noise, since only one is taken."""
+
+    task: Task
+    x: Inputs
+    y: Labels
+    noise: Labels
+
+    def draw(self, key: PRNGKeyArray, rows: int) -> tuple[Inputs, Labels]:
+        return self.x, self.y
+
+    def label(self, key: PRNGKeyArray, x: Inputs) -> Labels:
+        return self.target(x) + self.noise
+
+    def target(self, x: Inputs) -> Labels:
+        return self.task.target(x)

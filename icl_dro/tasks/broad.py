@@ -23,15 +23,22 @@ from icl_dro.tasks.sparse import Sparse
 from icl_dro.tasks.trees import Trees
 from icl_dro.tasks.varied import Varied, reshaped
 
+
+class _RoughRBF(RBF):
+    """Every task evaluates every class, and the cosines would be most of that work."""
+
+    features = 64
+
+
 CLASSES: tuple[tuple[int, Callable[[int], Regression]], ...] = (
-    (38, Linear),
-    (3, functools.partial(Sparse, active=1)),
-    (13, Sparse),
-    (3, functools.partial(Sparse, active=6)),
+    (48, Linear),
+    (2, functools.partial(Sparse, active=1)),
+    (8, Sparse),
+    (2, functools.partial(Sparse, active=6)),
     (3, functools.partial(Trees, depth=2)),
-    (13, Trees),
-    (15, RBF),
-    (12, ReLU),
+    (11, Trees),
+    (16, _RoughRBF),
+    (10, ReLU),
 )
 """Each with its chance, in percent."""
 PILOT_ROWS, FACTORS = 32, 3
@@ -40,7 +47,7 @@ PILOT_ROWS, FACTORS = 32, 3
 class Broad(TaskClass):
     """Linear, sparse, tree, RBF and ReLU functions, on varied inputs and with varied noise.
 
-    A third of the tasks are a class as it stands. The others may add a second function, weight the
+    Half of the tasks are a class as it stands. The others may add a second function, weight the
     columns unevenly, bend them, or skew the values. The noise is from 0.002 to 5 times the signal.
 
     Args:
@@ -52,9 +59,8 @@ class Broad(TaskClass):
 
     def sample(self, key: PRNGKeyArray, stage: Stage) -> RegressionTask:
         keys = once(jax.random.split(key, 6))
-        draws = Draws(
-            jax.random.uniform(keys[0], (32,)), jax.random.normal(keys[1], (2 * self.dim,))
-        )
+        uniforms = jax.random.uniform(keys[0], (40 + self.dim,))
+        draws = Draws(uniforms, jax.random.normal(keys[1], (3 * self.dim,)))
         inputs = _inputs(keys[2], draws, stage)
         pilot = inputs(keys[3], PILOT_ROWS) * stage.dims[None]
         function = self._function(keys[4], draws, stage, pilot)
@@ -69,7 +75,7 @@ class Broad(TaskClass):
         """Its variance on the pilot rows is about d."""
         keys, chances = once(jax.random.split(key, len(CLASSES))), [chance for chance, _ in CLASSES]
         functions = [kind(self.dim).function(k) for (_, kind), k in zip(CLASSES, keys, strict=True)]
-        varied, places = draws.chance(2 / 3), jnp.arange(len(CLASSES))
+        varied, places = draws.chance(0.5), jnp.arange(len(CLASSES))
         second = varied * draws.chance(0.4) * draws.log_uniform(0.15, 1)
         blend = (places == draws.index(chances)) + second * (
             places == draws.index([1] * len(places))
@@ -112,7 +118,21 @@ def _inputs(key: PRNGKeyArray, draws: Draws, stage: Stage) -> Draw:
         (17, _Measurements.drawn(key, len(stage.dims))),
     ]
     chosen = draws.index([chance for chance, _ in laws])
-    return lambda key, rows: once(jnp.stack([law(key, rows) for _, law in laws])[chosen])
+    recorded = _recording(draws, len(stage.dims))
+    return lambda key, rows: once(recorded(jnp.stack([law(key, rows) for _, law in laws])[chosen]))
+
+
+def _recording(draws: Draws, dim: int) -> Callable[[Inputs], Inputs]:
+    """In a fifth of the tasks, some columns are rounded, or are zero wherever they are small."""
+    reached = draws.chance(0.2) * draws.chance(draws.uniform(0.3, 1.5), 1, dim)
+    cuts = draws.uniform(0, 1.2) + 0.3 * draws.normal(1, dim)
+    step, kind = draws.log_uniform(0.4, 2), draws.index([1, 1, 1])
+
+    def recorded(x: Inputs) -> Inputs:
+        excess = 1.5 * jnp.maximum(jnp.where(kind == 0, x, abs(x)) - abs(cuts), 0) * jnp.sign(x)
+        return jnp.where(reached, jnp.where(kind == 2, step * jnp.round(x / step), excess), x)
+
+    return recorded
 
 
 class _Measurements(NamedTuple):

@@ -8,8 +8,6 @@ from icl_dro.baselines import kernel_ridge
 from icl_dro.core.predictor import Predictor
 from icl_dro.tasks.regression import Function, Regression
 
-FEATURES = 256
-
 
 class RBF(Regression):
     """Smooth random functions with the covariance d exp(-|x - x'|^2 / 2d), so that Var f = d.
@@ -21,6 +19,7 @@ class RBF(Regression):
     """
 
     title = "RBF functions"
+    features = 256
     paper_baselines = (
         "kernel_regression",
         "kernel_ridge",
@@ -35,10 +34,10 @@ class RBF(Regression):
 
     def function(self, key: PRNGKeyArray) -> Function:
         normal_key, phase_key = jax.random.split(key)
-        normal = jax.random.normal(normal_key, (self.dim + 1, FEATURES))
-        phases = jax.random.uniform(phase_key, (1, FEATURES), maxval=2 * jnp.pi)
+        normal = jax.random.normal(normal_key, (self.dim + 1, self.features))
+        phases = jax.random.uniform(phase_key, (1, self.features), maxval=2 * jnp.pi)
         frequency, amplitude = self.frequency_and_amplitude()
-        weights = normal[0] * amplitude * (2 / FEATURES) ** 0.5
+        weights = normal[0] * amplitude * (2 / self.features) ** 0.5
         return lambda x: jnp.cos(x @ (normal[1:] * frequency) + phases) @ weights
 
     def oracle(self) -> Predictor:
@@ -51,4 +50,4 @@ class PrintedRBF(RBF):
     title = "RBF functions as printed"
 
     def frequency_and_amplitude(self) -> tuple[float, float]:
-        return 1.0, (self.dim / FEATURES) ** 0.5
+        return 1.0, (self.dim / self.features) ** 0.5

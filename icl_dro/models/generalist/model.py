@@ -1,7 +1,7 @@
 """The generalist as a model: its sizes, its outputs and its losses."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import jax
@@ -140,8 +140,9 @@ class Generalist(Architecture):
         room, longest = len(rows) - recipe.extra_rows - 1, rows.sum() - recipe.extra_rows - 1
         length = FEWEST_ROWS + drawn_length(length_key, longest - FEWEST_ROWS, recipe.length_power)
         known = jnp.arange(len(rows)) < length
-        x, sign, offset = _in_other_units(unit_key, episode, recipe.stretched)
-        answer, prompt = self.run(params, x, sign * episode.y[:room] + offset, known[:room])
+        x, sign, offset, rounded = _in_other_units(unit_key, episode, recipe.stretched)
+        y, label = (sign * rounded(values) + offset for values in (episode.y, episode.label))
+        answer, prompt = self.run(params, x, y[:room], known[:room])
         centre, scale, live = (a[0, 0] for a in prompt.labels)
         errors = errors_of(sign * (centre - offset + scale * live * answer.mean))
 
@@ -151,7 +152,7 @@ class Generalist(Architecture):
         tamed = 2 * RARE_ERROR * (jnp.sqrt(1 + abs(ratios) / RARE_ERROR) - 1) * jnp.sign(ratios)
         weights = fixed(jnp.minimum(expected, 1) / USUAL_ERROR) ** (1 - recipe.balance)
         forecast = jnp.log(expected) + fixed(abs(tamed) * expected) / expected
-        quantiles = law.pinball(answer.law, (sign * episode.label + offset - centre) / scale)
+        quantiles = law.pinball(answer.law, (label - centre) / scale)
         losses, asked = weights * tamed / 2 + FORECAST_WEIGHT * forecast, rows & ~known
         loss = (losses + QUANTILE_WEIGHT * quantiles).mean(where=asked)
         loss += CONTEXT_WEIGHT * losses.mean(where=known)
@@ -166,20 +167,22 @@ def _corruption_loss(answer: Answer, replaced: Bool[Array, " k"], mask: Bool[Arr
 
 def _in_other_units(
     key: PRNGKeyArray, episode: Episode, share: float
-) -> tuple[Float[Array, "n d"], Float[Array, ""], Float[Array, ""]]:
-    """x, and a sign and an offset for y.
+) -> tuple[Float[Array, "n d"], Float[Array, ""], Float[Array, ""], Callable[[Array], Array]]:
+    """x; and a sign, an offset and a rounding for y.
 
-    In this share of the episodes, each with a chance of 0.6, the columns get scales of their own,
-    the columns are shifted, and the labels are.
+    In this share of the episodes, the columns may get scales of their own, the columns may be
+    shifted, and the labels may be shifted or rounded.
     """
     uniform_key, normal_key = jax.random.split(key)
-    (chance, flip, _), used, sizes = jax.random.uniform(uniform_key, (3, 3))
-    scaled, shifted, lifted = (
-        (chance < share) * (used < 0.6) * 0.2 * jnp.array([10, 100, 100]) ** sizes
-    )
-    (scales, shifts, lifts), x = (
-        jax.random.normal(normal_key, (3, 1, episode.x.shape[1])),
-        episode.x,
-    )
-    x = (x + shifted * shifts * x.std(0, keepdims=True)) * jnp.exp(scaled * scales)
-    return x, jnp.where(flip < 0.5, -1.0, 1.0), lifted * lifts[0, 0] * episode.y.std()
+    (chance, flip, *_), used, sizes = jax.random.uniform(uniform_key, (3, 4))
+    used = (chance < share) * (used < jnp.array([0.6, 0.6, 0.6, 0.4]))
+    least, spans = jnp.array([[0.2, 0.2, 0.2, 0.03], [10, 100, 100, 40]])
+    scaled, shifted, lifted, step = used * least * spans**sizes
+    scales, shifts, lifts = jax.random.normal(normal_key, (3, 1, episode.x.shape[1]))
+    x = (episode.x + shifted * shifts * episode.x.std(0, keepdims=True)) * jnp.exp(scaled * scales)
+    step *= episode.y.std(where=~episode.replaced)
+
+    def rounded(y: Array) -> Array:
+        return jnp.where(step > 0, step * jnp.round(y / step), y)
+
+    return x, jnp.where(flip < 0.5, -1.0, 1.0), lifted * lifts[0, 0] * episode.y.std(), rounded

@@ -58,6 +58,14 @@ def _tame(prompt: Prompt) -> Float[Array, "views d t"]:
     return 3 * squash(prompt.views / 3)
 
 
+def _ties(prompt: Prompt) -> Float[Array, "3 t"]:
+    """How often a row's label repeats, that against the usual row's, and whether it is zero."""
+    equal = prompt.y[:, None] == prompt.y[None]
+    repeats = jnp.log(jnp.maximum(equal[:, 1:].sum(1, where=prompt.known[None, 1:]), 1))
+    excess = repeats - prompt.over_rows(repeats)
+    return prompt.padded(jnp.stack([squash(repeats), 2 * squash(excess), 2.0 * equal[0]]))
+
+
 class Embedding(nn.Module):
     model: Any
 
@@ -68,7 +76,7 @@ class Embedding(nn.Module):
         is_origin = jnp.arange(count) == 0
         by_token = [squash(y), jnp.log1p(y**2), 1 - prompt.padded(jnp.ones_like(prompt.y))]
         by_token += [2.0 * is_origin, jnp.log(0.1 + prompt.over_columns(z.T**2))]
-        by_token += [jnp.log1p((z**2).max(0)) - 1.5, jnp.ones(count)]
+        by_token += [jnp.log1p((z**2).max(0)) - 1.5, *_ties(prompt), jnp.ones(count)]
 
         # Where the columns have one unit, their scales and centres tell of the function.
         scales = jnp.log(prompt.inputs.scale[:, 0])
