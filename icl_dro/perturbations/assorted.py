@@ -6,14 +6,15 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 
-from icl_dro.core.draws import once
+from icl_dro.core.draws import Draws, once
 from icl_dro.core.episode import Episode, Task
+from icl_dro.core.order import ranks
 from icl_dro.core.predictor import Inputs, Labels, Mask
 from icl_dro.perturbations import outliers
 from icl_dro.perturbations.base import SampleTask
 from icl_dro.perturbations.composed import Composed
 from icl_dro.perturbations.mixed import Mixed
-from icl_dro.perturbations.total_variation import TotalVariation
+from icl_dro.perturbations.total_variation import TotalVariation, with_rows
 from icl_dro.perturbations.wasserstein import Points
 from icl_dro.tasks import TaskClass
 
@@ -47,10 +48,10 @@ class Drawn(Mixed):
 
 
 class Assorted(Drawn):
-    """Each task gets composed faults, or else the benchmark's outliers and perhaps a W move."""
+    """Composed faults; the benchmark's outliers and perhaps a W move; or missing labels."""
 
     zero_shares = (0.72, 0.25)
-    composed_share = 0.55
+    chances = (0.5, 0.43, 0.07)
 
     def __call__(self, key: PRNGKeyArray, episode: Episode, sample_task: SampleTask) -> Episode:
         choice_key, own_key, task_key, row_key = once(jax.random.split(key, 4))
@@ -59,10 +60,25 @@ class Assorted(Drawn):
         other = _DrawnOnce(task, x, y, y - task.target(x))
         offers = (
             offer(own_key, episode, lambda _: other)._replace(task=None)
-            for offer in (Composed(self.epsilon), super().__call__)
+            for offer in (Composed(self.epsilon), super().__call__, self._with_placeholders)
         )
-        composed = jax.random.bernoulli(choice_key, self.composed_share)
-        return jax.tree.map(lambda a, b: jnp.where(composed, a, b), *offers)
+        chosen = jax.random.categorical(choice_key, jnp.log(jnp.array(self.chances)))
+        return jax.tree.map(lambda *parts: jnp.stack(parts)[chosen], *offers)
+
+    def _with_placeholders(self, key: PRNGKeyArray, episode: Episode, _: SampleTask) -> Episode:
+        """Missing labels are all written as zero, as the mean, or as a code far outside the range.
+
+        In half of the tasks, labels at one end are the likelier to be missing.
+        """
+        (uniform_key, normal_key), y, rows = jax.random.split(key), episode.y, episode.rows
+        draws = Draws(jax.random.uniform(uniform_key, (8,)), jax.random.normal(normal_key, y.shape))
+        mean, sd = y.mean(where=rows), y.std(where=rows) + 1e-9
+        lean = draws.chance(0.5) * draws.sign() * draws.log_uniform(0.5, 20)
+        order = ranks(jnp.where(rows, lean * y / sd + draws.normal(len(y)), jnp.inf))
+        missing = order < self.epsilon * rows.sum() * draws.uniform() ** 0.5
+        code = mean + draws.sign() * draws.log_uniform(2, 30) * sd
+        value = draws.pick([(2, jnp.zeros(())), (2, mean), (1, code)])
+        return with_rows(episode, missing, episode.x, jnp.full_like(y, value))
 
     @property
     def kinds(self) -> tuple[Any, ...]:

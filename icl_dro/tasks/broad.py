@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from icl_dro.core.draws import Draws, once
 from icl_dro.core.episode import Stage
@@ -57,22 +57,27 @@ class Broad(TaskClass):
     title = "Any class"
     usual_baselines = ("zero", "ridge", "screened", "screened_kernel_ridge")
 
-    def sample(self, key: PRNGKeyArray, stage: Stage) -> RegressionTask:
+    def sample(self, key: PRNGKeyArray, stage: Stage) -> "_Floored":
         keys = once(jax.random.split(key, 6))
         uniforms = jax.random.uniform(keys[0], (40 + self.dim,))
         draws = Draws(uniforms, jax.random.normal(keys[1], (3 * self.dim,)))
         inputs = _inputs(keys[2], draws, stage)
         pilot = inputs(keys[3], PILOT_ROWS) * stage.dims[None]
-        function = self._function(keys[4], draws, stage, pilot)
+        function, centre = self._function(keys[4], draws, stage, pilot)
         usual, faint, loud = (draws.log_uniform(*r) for r in ((0.04, 1.2), (0.002, 0.04), (1.2, 5)))
         sd = draws.pick([(88, usual), (8, faint), (4, loud)]) * stage.dims.sum() ** 0.5
         errors = functools.partial(noise.varied, keys[5])
-        return RegressionTask(
+        floored = draws.chance(0.04)
+        floor = centre + draws.uniform(-1.3, 0.5) * stage.dims.sum() ** 0.5
+        whole = RegressionTask(
             Linear(self.dim), stage._replace(gain=1.0), inputs, function, sd, errors
         )
+        return _Floored(whole, floored, floor)
 
-    def _function(self, key: PRNGKeyArray, draws: Draws, stage: Stage, pilot: Inputs) -> Function:
-        """Its variance on the pilot rows is about d."""
+    def _function(
+        self, key: PRNGKeyArray, draws: Draws, stage: Stage, pilot: Inputs
+    ) -> tuple[Function, Float[Array, ""]]:
+        """And about its mean. Its variance on the pilot rows is about d."""
         keys, chances = once(jax.random.split(key, len(CLASSES))), [chance for chance, _ in CLASSES]
         functions = [kind(self.dim).function(k) for (_, kind), k in zip(CLASSES, keys, strict=True)]
         varied, places = draws.chance(0.5), jnp.arange(len(CLASSES))
@@ -105,7 +110,29 @@ class Broad(TaskClass):
             skewed = centre + reshaped(values - centre, skew, jnp.zeros(()))
             return once(stage.dims.sum() ** 0.5 * jnp.where(skew == 0, values, skewed))
 
-        return function
+        return function, stage.dims.sum() ** 0.5 * centre
+
+
+class _Floored(NamedTuple):
+    """A task whose labels may stop at zero, as amounts do. Those ties are no fault."""
+
+    whole: RegressionTask
+    floored: Bool[Array, ""]
+    floor: Float[Array, ""]
+
+    def draw(self, key: PRNGKeyArray, rows: int) -> tuple[Inputs, Labels]:
+        input_key, noise_key = jax.random.split(key)
+        x = self.whole.draw(input_key, rows)[0]
+        return x, self.label(noise_key, x)
+
+    def label(self, key: PRNGKeyArray, x: Inputs) -> Labels:
+        target, sd = self.target(x), self.whole.noise
+        fading = jnp.where(self.floored, jnp.tanh(target / (2 * sd)), 1)
+        return target + sd * fading * self.whole.errors(key, x)
+
+    def target(self, x: Inputs) -> Labels:
+        values = self.whole.target(x)
+        return jnp.where(self.floored, jnp.maximum(values - self.floor, 0), values)
 
 
 def _inputs(key: PRNGKeyArray, draws: Draws, stage: Stage) -> Draw:

@@ -171,7 +171,7 @@ def _in_other_units(
     """x; and a sign, an offset and a rounding for y.
 
     In this share of the episodes, the columns may get scales of their own, the columns may be
-    shifted, and the labels may be shifted or rounded.
+    shifted, and the labels may be shifted or rounded. Labels that stop at zero keep their origin.
     """
     uniform_key, normal_key = jax.random.split(key)
     (chance, flip, *_), used, sizes = jax.random.uniform(uniform_key, (3, 4))
@@ -181,6 +181,7 @@ def _in_other_units(
     scales, shifts, lifts = jax.random.normal(normal_key, (3, 1, episode.x.shape[1]))
     x = (episode.x + shifted * shifts * episode.x.std(0, keepdims=True)) * jnp.exp(scaled * scales)
     step *= episode.y.std(where=~episode.replaced)
+    lifted *= (episode.target != 0).all(where=episode.rows & episode.x.any(1))
 
     def rounded(y: Array) -> Array:
         return jnp.where(step > 0, step * jnp.round(y / step), y)

@@ -10,10 +10,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 WIDTH_QUANTILE, WINSORISED_AT = 2 / 3, 3.0
-FARTHEST_ROW, FARTHEST_QUERY = 50.0, 1e6
+FARTHEST_ROW = 50.0
 """In scales from the centre. A row beyond that would cost the solves their precision."""
-ROWS_THAT_FIX_A_SCALE, FARTHEST_EARLY_QUERY = 8, 3.0
-"""Fewer rows can lie close together by chance, and would put an ordinary query very far out."""
 SIGN_SHARPNESS = 20.0
 VIEWS = 3
 
@@ -76,16 +74,27 @@ def units_of(values: Float[Array, "columns k"], mask: Bool[Array, " k"]) -> Unit
     return Units(median + width * shift, width * jnp.sqrt(jnp.where(live, variance, 1)), live)
 
 
+def _reach(z: Float[Array, "d k"]) -> Float[Array, "d 1"]:
+    """How far out a query is taken to lie at most, by the number of rows that make a column vary.
+
+    A few rows can lie close together by chance, and would put an ordinary query very far out.
+    """
+    squares = jnp.minimum(z**2, WINSORISED_AT**2)
+    rows = squares.sum(1, keepdims=True) ** 2 / ((squares**2).sum(1, keepdims=True) + 1e-6)
+    return jnp.minimum(abs(z).max(1, keepdims=True), FARTHEST_ROW) * (1 + rows**2 / 2)
+
+
 def prompt_of(x: Float[Array, "t d"], y: Float[Array, " k"], mask: Bool[Array, " k"]) -> Prompt:
     """x holds the context's rows and then the queries."""
     both = units_of(jnp.column_stack([x[: len(y)], y]).T, mask)
     inputs, labels = (Units(*(a[part] for a in both)) for part in (slice(-1), slice(-1, None)))
     x, y = jnp.pad(x.T, ((0, 0), (1, 0))), jnp.pad(jnp.where(mask, y, 0), (1, 0))
     known = jnp.pad(mask, (1, 0), constant_values=True)
-    reach = jnp.where(mask.sum() < ROWS_THAT_FIX_A_SCALE, FARTHEST_EARLY_QUERY, FARTHEST_QUERY)
-    farthest = jnp.where(jnp.pad(known, (0, x.shape[1] - len(y))), FARTHEST_ROW, reach)
+    z = inputs.of(x)
+    reach = _reach(jnp.where(mask[None], z[:, 1 : len(y)], 0))
+    farthest = jnp.where(jnp.pad(known, (0, x.shape[1] - len(y)))[None], FARTHEST_ROW, reach)
     # An infinite cell must give NaN, and not be cut off.
-    z = jnp.clip(inputs.of(x), -farthest[None], farthest[None]) + 0 * x
+    z = jnp.clip(z, -farthest, farthest) + 0 * x
     y = known * jnp.clip(labels.of(y[None])[0], -FARTHEST_ROW, FARTHEST_ROW)
     signs = jnp.tanh(SIGN_SHARPNESS * x / inputs.scale) * inputs.live
     prompt = Prompt(jnp.stack([z, z, signs]), y, known, inputs, labels)
