@@ -23,7 +23,7 @@ RUN = {
     "model.width": 64,
     "model.heads": 2,
     "model.hidden": 64,
-    "train.steps": 42_000,
+    "train.steps": 32_000,
     "train.batch_size": 32,
     "train.learning_rate": 0.0025,
     "train.momentum": 0.95,
@@ -40,7 +40,7 @@ RUN = {
     "curriculum.smaller_share": 0.45,
     "eval.tasks": 512,
     "eval.lengths": 1,
-    "eval.every": 6000,
+    "eval.every": 4000,
     "eval.baselines": "zero",
 }
 
