@@ -55,7 +55,7 @@ def test_a_committed_model_has_its_reported_error(root, name):
     settings = exports.describe(folder).settings
     model = {"model": icl_dro.load(folder)}
     error = icl_dro.evaluate(build.problem(settings), model, 2048, lengths=1).table().error["model"]
-    reported = formats.read("results", folder / "results.json")["model"]["training"]["history"]
+    reported = exports.describe(folder).progress.history
     assert error == pytest.approx(reported[-1]["error"], rel=0.01)
 
 
