@@ -63,13 +63,13 @@ def main(argv: Sequence[str]) -> None:
 
     from icl_dro.runs import experiment, identity, sweeps, verification
     from icl_dro.runs.store.workdir import RUNS
-    from icl_dro.studies import runner
+    from icl_dro.studies import miniature, runner
 
     training = ("export", "half_precision", "time_limit", "carry_on", "profile", "sweep")
     exporting = (_path(FLAGS.export), FLAGS.half_precision)
     if FLAGS.verify:
         _refuse("--verify", "config", "evaluate", "compare", *training)
-        sys.exit(not verification.verify(Path(FLAGS.verify), workdir or RUNS))
+        sys.exit(not verification.verify(Path(FLAGS.verify), workdir or RUNS, miniature.again))
     if FLAGS.plan:
         if not study:
             raise UsageError("--plan needs the config of a study")

@@ -1,7 +1,9 @@
 """Whether today's code still gives saved results, on the first few tasks of each."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +20,14 @@ from icl_dro.runs import build
 from icl_dro.runs.settings import Settings
 from icl_dro.runs.store import exports
 from icl_dro.runs.store.migrations import stored_settings
+from icl_dro.runs.store.snapshot import Snapshot
 
 # Other hardware rounds differently, which now and then tips a choice in one task.
 TOLERANCE, MOST_TIPPED_SHARE = 0.02, 1 / 8
+NEGLIGIBLE, MOST_TIPPED_CURVES = 1e-4, 1 / 50
+
+Miniature = Callable[[Mapping[str, Any], Mapping[str, Snapshot]], Mapping[str, list[float]]]
+"""From a study's results and its models to the numbers that its miniature gives today."""
 
 
 def with_problem(check: Mapping[str, Any], settings: Settings) -> dict[str, Any]:
@@ -28,7 +35,7 @@ def with_problem(check: Mapping[str, Any], settings: Settings) -> dict[str, Any]
     return {"problem": {g: vars(getattr(settings, g)) for g in ("task", "perturbation")}, **check}
 
 
-def verify(path: Path, runs: Path) -> bool:
+def verify(path: Path, runs: Path, miniature: Miniature | None = None) -> bool:
     """Print a verdict on each results file under `path`, and return whether all of them hold."""
     files = [path] if path.is_file() else sorted(filter(_may_be_a_result, path.rglob("*.json")))
     if not files:
@@ -39,10 +46,12 @@ def verify(path: Path, runs: Path) -> bool:
     failures = 0
     for file in files:
         try:
-            verdict = _verdict(formats.read("results", file), models)
+            results = formats.read("results", file)
+            verdict = _verdict(results, models, miniature)
+            passed = "is whole; a benchmark is not run again" if "parts" in results else "holds"
         except UsageError as error:
             verdict = f"cannot be checked: {error}"
-        say(f"{file} {verdict or 'holds'}")
+        say(f"{file} {verdict or passed}")
         failures += bool(verdict)
     return not failures
 
@@ -59,19 +68,54 @@ def _may_be_a_result(file: Path) -> bool:
     return True
 
 
-def _verdict(results: Mapping[str, Any], models: Mapping[str, Path]) -> str:
+def _verdict(
+    results: Mapping[str, Any], models: Mapping[str, Path], miniature: Miniature | None
+) -> str:
     """Empty if the results hold. What can be checked is checked, even if not everything can."""
     if results["format_version"] >= 3 and results.get("seal") != formats.seal(results):
         return "no longer holds: it was edited after it was written"
-    if not results.get("checks"):
+    if "parts" in results and results["format_version"] >= 3:
+        return ""
+    if not (results.get("checks") or "miniature" in results):
         raise UsageError("it keeps no errors on its first tasks")
     obstacles: list[str] = []
-    for check in results["checks"]:
-        if "problem" not in check:
-            obstacles.append("no config describes how some of it was measured")
-        elif change := next(_changes(check, models, obstacles), None):
+    for check in (check for check in results["checks"] if "problem" in check):
+        if change := next(_changes(check, models, obstacles), None):
             return f"no longer holds: {change}"
+    if miniature and "miniature" in results:
+        saved = {n: _export(n, m["weights"], models) for n, m in results["models"].items()}
+        _refuse_code(
+            results["config"],
+            results["miniature"]["changes"],
+            *(s.settings.to_dict() for s in saved.values()),
+        )
+        if change := _changed_numbers(results["miniature"]["numbers"], miniature(results, saved)):
+            return f"no longer holds: in its miniature, {change}"
+    elif "miniature" in results or not all("problem" in check for check in results["checks"]):
+        obstacles.append("no config describes how some of it was measured")
     return f"cannot be checked: {obstacles[0]}" if obstacles else ""
+
+
+def _refuse_code(*fields: Mapping[str, Any]) -> None:
+    """A study imports whatever a field names as `module:attribute`."""
+    if named := re.search(r"[\w.]+:[\w.]*", json.dumps(fields)):
+        raise UsageError(f"it names {named[0]}, and no code is run from files")
+
+
+def _changed_numbers(saved: Mapping[str, list[float]], found: Mapping[str, list[float]]) -> str:
+    """Empty unless a curve is gone, or more of them have moved than rounding would tip."""
+    if gone := [name for name in saved if len(found.get(name, ())) != len(saved[name])]:
+        return f"{gone[0]} is missing, or has another length"
+
+    def agree(name: str) -> bool:
+        # A results file has NaN for an infinity too.
+        old, new = (np.where(np.isfinite(a), a, np.nan) for a in (saved[name], found[name]))
+        return np.allclose(new, old, TOLERANCE, NEGLIGIBLE, equal_nan=True)
+
+    moved = [name for name in saved if not agree(name)]
+    if len(moved) <= MOST_TIPPED_CURVES * len(saved):
+        return ""
+    return f"{moved[0]} had {np.mean(saved[moved[0]]):.4g} and has {np.mean(found[moved[0]]):.4g}"
 
 
 def _changes(
@@ -102,7 +146,11 @@ def _methods(
     if "settings" in record:
         table = {setting: np.array(values) for setting, values in record["settings"].items()}
         return [with_settings(problem.baselines(name)[name], table)]
-    if not all(digest and digest in models for digest in record["weights"]):
-        raise UsageError(f"no export holds the weights of {name}")
-    saved = [exports.read(models[digest]) for digest in record["weights"]]
+    saved = [_export(name, digest, models) for digest in record["weights"]]
     return [Method(each.predictor(record["bare"]), record["oracle"]) for each in saved]
+
+
+def _export(name: str, digest: str, models: Mapping[str, Path]) -> Snapshot:
+    if not digest or digest not in models:
+        raise UsageError(f"no export holds the weights of {name}")
+    return exports.read(models[digest])

@@ -2,6 +2,7 @@
 
 A module's `plan(study)` gives the models that it needs, by name, and its `measure(bench)` the
 panels. `PAGE` lays those out, and `STYLES`, if it has any, labels the names that are its own.
+`miniature.py` explains `MINIATURE`.
 """
 
 import importlib

@@ -13,7 +13,7 @@ from icl_dro.evaluation.tuning import at_settings
 from icl_dro.evaluation.worst_case import Radii
 from icl_dro.figures.layout import axes
 from icl_dro.figures.style import solid
-from icl_dro.studies.attacked import MINIMAX, Attacked, solvers, title_of
+from icl_dro.studies.attacked import BRIEF_ATTACK, MINIMAX, Attacked, solvers, title_of
 from icl_dro.studies.bench import Bench
 from icl_dro.studies.study import Plan, Study
 
@@ -38,6 +38,7 @@ STYLES = {
     "solver_adversarial_w": solid("Solver, adversarial on W", "#1B7837"),
     "solver_adversarial_w_longer": solid("On W: 10 times the effort", "#1B7837"),
 }
+MINIATURE = BRIEF_ATTACK | {"radii": slice(1), "baselines": "ridge"}
 
 
 def plan(study: Study) -> Plan:

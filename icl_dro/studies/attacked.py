@@ -19,6 +19,9 @@ from icl_dro.studies.study import Plan, Study
 
 MINIMAX = "solver_minimax"
 TUNING_TASKS = 64
+BRIEF_EFFORT = {"proposals": 6, "restarts": 1, "steps": 2, "search": 0}
+BRIEF_ATTACK = {"effort": BRIEF_EFFORT, "tuning_effort": BRIEF_EFFORT, "tuning_starts": (1.0,)}
+"""For miniatures. A long attack would end elsewhere after any change of rounding."""
 
 
 def solvers(study: Study) -> Plan:

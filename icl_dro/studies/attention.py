@@ -9,6 +9,7 @@ from icl_dro.studies.bench import Bench
 from icl_dro.studies.study import Plan, Study, variant
 
 PAGE = {"figure": "attention", "title": "Attention to clean and to replaced rows"}
+MINIATURE: dict[str, Any] = {}
 
 
 def plan(study: Study) -> Plan:

@@ -22,6 +22,7 @@ STYLES = {
     "solver_labels": solid("Solver, trained on labels outliers", "#C51B7D"),
     "diagonal": Style("Equality", "#999999", ":"),
 }
+MINIATURE: dict[str, Any] = {}
 
 
 def plan(study: Study) -> Plan:

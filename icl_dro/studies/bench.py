@@ -2,6 +2,7 @@
 
 import dataclasses
 import gc
+import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,12 @@ class Bench:
         self.study, self.base, self.own, self.models = study, study.base, study.own, models
         self.parts, self.runs, self.tuning = parts, runs, runs / "studies" / "tuning"
         self.checks: list[dict[str, Any]] = []
+        self._started = time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        """Spent on measuring so far, with the parts that an interrupted run had saved."""
+        return time.monotonic() - self._started
 
     def predictor(self, name: str) -> Any:
         return self.models[name].predictor(bare=self.own.bare)
@@ -100,12 +107,15 @@ class Bench:
 
     def remembered(self, key: Any, measure: Callable[..., dict], *arguments: Any) -> dict[str, Any]:
         """`measure(*arguments)`, unless an interrupted run of this study has saved it already."""
-        before = len(self.checks)
+        before, started = len(self.checks), self.seconds
 
         def with_checks() -> dict[str, Any]:
-            # An empty check marks a part that cannot be measured again from its results.
-            return {"value": measure(*arguments), "checks": self.checks[before:] or [{}]}
+            value = measure(*arguments)
+            # An empty check marks a part that no config describes.
+            checks = self.checks[before:] or [{}]
+            return {"value": value, "checks": checks, "seconds": self.seconds - started}
 
         part = remembered(self.parts, key, with_checks)
         self.checks[before:] = part["checks"]
+        self._started = time.monotonic() - started - part["seconds"]
         return part["value"]

@@ -24,6 +24,7 @@ from icl_dro.figures.layout import axes
 from icl_dro.figures.style import Style
 from icl_dro.perturbations.attacks.search import Effort
 from icl_dro.runs import build
+from icl_dro.studies.attacked import BRIEF_EFFORT
 from icl_dro.studies.bench import Bench
 from icl_dro.studies.study import Plan, Study
 
@@ -48,6 +49,7 @@ STYLES = {
     "no_context": Style("Ignoring the context", "#999999", ":"),
     "level": Style("Stated level", "#000000", ":"),
 }
+MINIATURE = {"replaced": slice(2), "effort": BRIEF_EFFORT, "slow_tasks": 4}
 
 
 def plan(study: Study) -> Plan:

@@ -29,6 +29,7 @@ STYLES = measures.STYLES | {
     "encoder_pool": solid("Encoder, trained on the pool", "#BF812D"),
     "pool_bayes": Style("Bayes for the pool", "#CC3311", ":", 1.5),
 }
+MINIATURE = {"pools": slice(1), "distance_tasks": 4}
 
 
 def plan(study: Study) -> Plan:

@@ -38,6 +38,7 @@ STYLES = {
     "probe_erased": solid("The probe's direction erased", "#D55E00"),
     "random_erased": solid("A random direction erased", "#009E73"),
 }
+MINIATURE = {"epsilons": slice(2), "baselines": "ridge"}
 
 
 def plan(study: Study) -> Plan:

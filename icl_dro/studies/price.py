@@ -15,7 +15,7 @@ from icl_dro.evaluation.scoring import Scorer
 from icl_dro.evaluation.tuning import at_settings, best_settings
 from icl_dro.evaluation.worst_case import Radii
 from icl_dro.figures.layout import axes
-from icl_dro.studies.attacked import MINIMAX, Attacked, solvers, title_of
+from icl_dro.studies.attacked import BRIEF_ATTACK, MINIMAX, Attacked, solvers, title_of
 from icl_dro.studies.bench import Bench
 from icl_dro.studies.study import Plan, Study
 
@@ -27,6 +27,11 @@ PAGE = {
     "best under attack.",
     "columns": 2,
     "panel": axes("Attacked at {title}", "Clean: {metric}", "Worst found", "xy"),
+}
+MINIATURE = BRIEF_ATTACK | {
+    "given_epsilons": slice(2),
+    "given_rhos": slice(1),
+    "baselines": "ridge",
 }
 
 

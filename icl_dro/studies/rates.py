@@ -37,6 +37,7 @@ STYLES = measures.STYLES | {
     "tight_clusters": Style("4 clusters of radius 0.01", "#74C476", "-"),
     "loose_clusters": Style("4 clusters of radius 0.2", "#00441B", "-"),
 }
+MINIATURE = {"lengths": slice(2), "dims": slice(1), "tasks": 8, "distance_tasks": 8}
 
 
 def plan(study: Study) -> Plan:

@@ -22,7 +22,7 @@ from icl_dro.runs.settings import Settings
 from icl_dro.runs.store import exports
 from icl_dro.runs.store import workdir as layout
 from icl_dro.runs.store.snapshot import Snapshot
-from icl_dro.studies import module_of
+from icl_dro.studies import miniature, module_of
 from icl_dro.studies.bench import Bench
 from icl_dro.studies.study import Plan, Study
 
@@ -65,13 +65,15 @@ def run(
         first = next(iter(models.values()))
         problem, module = build.problem(first.settings), module_of(name)
         about = {"task": problem.size_title, "metric": problem.metric_title, "model": first.caption}
+        brief = miniature.record(bench)
         results = {
             "study": name,
             **laid_out(module.PAGE, module.measure(bench), **about, longest=problem.rows - 1),
             "config": config.to_dict(),
             "models": {n: m.describe() for n, m in models.items()},
             "checks": bench.checks,
-            "seconds": {"this_command": time.monotonic() - started},
+            **brief,
+            "seconds": {"this_command": time.monotonic() - started, "measuring": bench.seconds},
             **origin,
         }
         if devices.is_main():

@@ -10,6 +10,7 @@ from icl_dro.studies.study import Plan, Study
 from icl_dro.tasks.shifts import SHIFTS
 
 PAGE = {"figure": "matrix", "ylabel": AT_THE_END}
+MINIATURE = {"shifts": slice(2)}
 
 
 def plan(study: Study) -> Plan:

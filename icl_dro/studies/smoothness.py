@@ -33,6 +33,7 @@ STYLES = {
     "encoder_tv": solid("Encoder, trained on TV", "#4393C3"),
     "encoder_w": solid("Encoder, trained on W", "#8C510A"),
 }
+MINIATURE = {"search_steps": 2, "distance_tasks": 4}
 
 
 def plan(study: Study) -> Plan:

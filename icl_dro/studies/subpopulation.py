@@ -46,6 +46,7 @@ STYLES = {
     "dro": Style("Linear DRO", "#E69F00"),
     "model_mean": solid("Transformer, for the mean", "#8C8C8C"),
 }
+MINIATURE: dict[str, Any] = {}
 
 
 def plan(study: Study) -> Plan:

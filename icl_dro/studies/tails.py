@@ -8,6 +8,7 @@ from icl_dro.studies.bench import Bench
 from icl_dro.studies.study import Plan, Study
 
 PAGE = {
+    "title": "{task}",
     "columns": 2,
     "panel": axes("{title}\n{tasks:,} tasks", "", "Mean and worst: {metric}", "y"),
 }

@@ -52,6 +52,7 @@ STYLES = measures.STYLES | {
     "shift_scale": Style("Larger inputs (factor)", "#AA4499", "-"),
     "shift_offset": Style("Labels offset", "#56B4E9", "-"),
 }
+MINIATURE = {"distance_tasks": 4}
 
 
 def plan(study: Study) -> Plan:

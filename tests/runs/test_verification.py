@@ -57,3 +57,10 @@ def test_old_and_damaged_files_cannot_be_checked_and_no_file_is_an_error(root, t
 def test_the_headline_holds(root, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert verify(root / "results/headline/equivariant.json", tmp_path)
+
+
+def test_a_benchmark_is_whole_until_it_is_edited(tmp_path, capsys):
+    formats.write("results", path := tmp_path / "cpu.json", {"parts": {"step": 3.5}})
+    assert verify(path, tmp_path) and "is not run again" in capsys.readouterr().out
+    path.write_text(path.read_text().replace("3.5", "1.5"))
+    assert not verify(path, tmp_path)

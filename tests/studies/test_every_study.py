@@ -8,7 +8,7 @@ import pytest
 from icl_dro.runs import build, library, stock
 from icl_dro.runs.store.snapshot import Snapshot
 from icl_dro.runs.store.training_data import TrainingData
-from icl_dro.studies import runner
+from icl_dro.studies import miniature, runner
 from icl_dro.training.loop import Progress
 
 STUDIES = [name.removeprefix("studies/") for name in stock.NAMES if "/" in name]
@@ -89,6 +89,8 @@ def folder(tmp_path_factory):
 def run(choice, folder, monkeypatch, **changes):
     monkeypatch.chdir(folder)
     monkeypatch.setattr(library, "obtain_each", lambda wanted, _: [*map(untrained, wanted)])
+    # The study is itself in miniature here. `test_miniature.py` covers the real ones.
+    monkeypatch.setattr(miniature, "record", lambda _: {})
     config = stock.config(f"studies/{choice}")
     name = config.study.name
     config.update_from_flattened_dict(TRIAL | changes)
