@@ -1,6 +1,7 @@
 """The manual's examples, run as they stand."""
 
 import json
+import math
 import re
 import shlex
 
@@ -159,3 +160,15 @@ def test_the_decisions_page_goes_from_a_cost_to_a_rule_that_beats_ridge(root, mo
     exec(code.replace("steps=1000", "steps=300").replace("2048", "512"), names := {})
     errors = names["report"].table().error
     assert errors["rule"] < errors["ridge"]
+
+
+def test_the_table_of_figures_has_every_study_with_its_minutes(root):
+    pattern = r"(?m)^\| \[.*\| `(\w+/\w+)` \| (\d+) \| ?(\d*) \|$"
+    rows = re.findall(pattern, (root / "docs/studies.md").read_text())
+    paths = [p for p in root.glob("results/*/*.json") if p.parent.name != "benchmarks"]
+    assert sorted(name for name, *_ in rows) == sorted(f"{p.parent.name}/{p.stem}" for p in paths)
+    for name, training, measuring in rows:
+        results = json.loads((root / f"results/{name}.json").read_text())
+        seconds = sum(model["training"]["seconds"] for model in results["models"].values())
+        assert int(training) == math.ceil(seconds / 60), name
+        assert int(measuring or 0) == math.ceil(results["seconds"].get("measuring", 0) / 60), name
