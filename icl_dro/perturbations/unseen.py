@@ -1,6 +1,6 @@
 """Faults of families that `Composed` does not hold, for testing the models that train on it.
 
-No part of `Composed` exchanges values between rows or columns, cuts labels off, or makes rows
+No part of `Composed` exchanges values between rows or columns, cuts values off, or makes rows
 depend on their order. The last row, which is the query, stays clean.
 """
 
@@ -51,11 +51,35 @@ def swapped(key: PRNGKeyArray, x: Inputs, y: Labels, some: Mask) -> tuple[Mask, 
     return some, x.at[:, first].set(x[:, second]).at[:, second].set(x[:, first]), y
 
 
+def slid(key: PRNGKeyArray, x: Inputs, y: Labels, some: Mask) -> tuple[Mask, Inputs, Labels]:
+    """A row's cells, its label among them, all move on by one column."""
+    cells = jnp.roll(jnp.column_stack([x, y]), 1, 1)
+    return some, cells[:, :-1], cells[:, -1]
+
+
+def unsigned(key: PRNGKeyArray, x: Inputs, y: Labels, some: Mask) -> tuple[Mask, Inputs, Labels]:
+    """Some negative labels lose their minus sign."""
+    return (y < 0) & jax.random.bernoulli(key, 2 * SHARE, y.shape), x, abs(y)
+
+
+def pasted(key: PRNGKeyArray, x: Inputs, y: Labels, some: Mask) -> tuple[Mask, Inputs, Labels]:
+    """The first row's inputs are pasted over those of other rows, which keep their labels."""
+    return some.at[0].set(False), jnp.broadcast_to(x[0], x.shape), y
+
+
+def capped(key: PRNGKeyArray, x: Inputs, y: Labels, some: Mask) -> tuple[Mask, Inputs, Labels]:
+    """A row's inputs are cut off at zero."""
+    return some, jnp.minimum(x, 0), y
+
+
 def none(key: PRNGKeyArray, x: Inputs, y: Labels, some: Mask) -> tuple[Mask, Inputs, Labels]:
     return jnp.zeros_like(some), x, y
 
 
-FAULTS = {f.__name__: f for f in (shuffled, censored, stuck, drifting, swapped, none)}
+FAULTS = {
+    f.__name__: f
+    for f in (shuffled, censored, stuck, drifting, swapped, slid, unsigned, pasted, capped, none)
+}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -29,6 +29,7 @@ INPUTS = {
     "isotropic": "icl_dro.tasks.inputs:Isotropic",
     "varied": "icl_dro.tasks.varied:Varied",
     **{name: f"icl_dro.tasks.unseen:{name}" for name in ("sparse", "serial", "counts")},
+    **{name: f"icl_dro.tasks.unseen:{name}" for name in ("powers", "categories", "waves")},
 }
 METRICS = {
     "error_rate": "icl_dro.tasks.logistic:error_rate",

@@ -32,6 +32,14 @@ STYLES = {
     "rbf": solid("Trained on RBF", "#D55E00"),
     "relu": solid("Trained on ReLU", "#5E3C99"),
 }
+MINIATURE = {
+    "classes": (),
+    "epsilons": (0.1,),
+    "sizes": slice(1),
+    "cases": slice(1),
+    "corners": (),
+    "blind_sizes": 0,
+}
 
 
 def plan(study: Study) -> Plan:
@@ -51,22 +59,30 @@ def _specialist(study: Study, task: str) -> Settings:
 
 def measure(bench: Bench) -> dict[str, Any]:
     classes, corners, shares = list(_classes(bench)), list(_corners(bench)), list(_shares(bench))
-    cases, summary = [], {}
-    for dim, rows, most in bench.own.sizes:
-        tasks = min(most, bench.base.eval.tasks)
-        found = list(unseen.at_size(bench, bench.pooled(MODEL, SOLVER), dim, rows, tasks=tasks))
-        means = {m: unseen.overall([panel for _, panel in found], m) for m in (MODEL, SOLVER)}
-        summary[f"{dim} x {rows - 1}"] = means
-        cases += found
-    classes, corners, cases = (_covered(bench, each) for each in (classes, corners, cases))
+    own = bench.own
+    cases, summary = _unseen(bench, own.cases, own.sizes)
+    blind, blind_summary = _unseen(bench, own.blind_cases, own.sizes[: own.blind_sizes])
+    classes, corners = _covered(bench, classes), _covered(bench, corners)
     by_size = {size: means[MODEL]["geometric_mean"] for size, means in summary.items()}
     return {
         "panels": [*classes, *shares, {"shows": "unseen", "curves": by_size}],
         "cases": cases,
         "corners": corners,
         "summary": summary,
-        "coverages": sorted(panel["coverage"]["mean"][0] for panel in (*classes, *cases)),
+        "blind": {"cases": blind, "summary": blind_summary},
+        "coverages": sorted(panel["coverage"]["mean"][0] for panel in (*classes, *cases, *blind)),
     }
+
+
+def _unseen(bench: Bench, cases: Sequence, sizes: Sequence) -> tuple[list, dict[str, Any]]:
+    """Every case's panel, and the means over the cases at each size."""
+    panels, summary = [], {}
+    for dim, rows, most in sizes:
+        models, tasks = bench.pooled(MODEL, SOLVER), min(most, bench.base.eval.tasks)
+        found = _covered(bench, [*unseen.at_size(bench, cases, models, dim, rows, tasks=tasks)])
+        summary[f"{dim} x {rows - 1}"] = {model: unseen.overall(found, model) for model in models}
+        panels += found
+    return panels, summary
 
 
 def _classes(bench: Bench) -> Iterator[Measured]:
@@ -98,8 +114,12 @@ def _corners(bench: Bench) -> Iterator[Measured]:
 
 def _covered(bench: Bench, measured: Sequence[Measured]) -> Any:
     """The panels, each with the share of its first tasks that the model's interval covers."""
-    model, seed, panels = bench.predictor(MODEL), bench.base.eval.seed, []
-    for settings, panel in measured:
-        tasks = min(panel["curves"][MODEL]["tasks"], bench.own.covered_tasks)
-        panels.append(panel | {"coverage": coverage(model, build.problem(settings), tasks, seed)})
-    return panels
+
+    def measure(settings: Settings, tasks: int) -> dict[str, Any]:
+        model, problem = bench.predictor(MODEL), build.problem(settings)
+        return coverage(model, problem, min(tasks, bench.own.covered_tasks), bench.base.eval.seed)
+
+    return [
+        panel | {"coverage": bench.remembered(repr(s), measure, s, panel["curves"][MODEL]["tasks"])}
+        for s, panel in measured
+    ]

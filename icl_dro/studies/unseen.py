@@ -1,6 +1,6 @@
 """How far does a broad prior carry, on faults and inputs of families that it does not hold?"""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,17 +25,17 @@ def plan(study: Study) -> Plan:
 def measure(bench: Bench) -> dict[str, Any]:
     panels, summary = [], {}
     for dim, rows in bench.own.sizes:
-        cases = [panel for _, panel in at_size(bench, bench.pooled(), dim, rows)]
+        cases = [panel for _, panel in at_size(bench, bench.own.cases, bench.pooled(), dim, rows)]
         summary[str(dim)] = {model: overall(cases, model) for model in bench.pooled()}
         panels += cases
     return {"panels": panels, "summary": summary}
 
 
 def at_size(
-    bench: Bench, models: Mapping[str, Any], dim: int, rows: int, **protocol: int
+    bench: Bench, cases: Sequence, models: Mapping[str, Any], dim: int, rows: int, **protocol: int
 ) -> Iterator[tuple[Settings, dict[str, Any]]]:
-    """Each of the study's `cases`, and the models beside the reference on it."""
-    for name, inputs, fault in bench.own.cases:
+    """Each of the cases, and the models beside the reference on it."""
+    for name, inputs, fault in cases:
         task = {"name": "linear", "dim": dim, "rows": rows, "inputs": inputs}
         perturbation = {"name": "unseen", "options": f"fault={fault!r}"}
         settings = bench.base.updated({"task": task, "perturbation": perturbation})

@@ -113,3 +113,11 @@ def test_a_size_past_its_limits_is_refused(predict, rows, dim, cause):
 def test_levels_outside_zero_and_one_are_refused(predict):
     with pytest.raises(UsageError, match="between 0 and 1"):
         predict.quantiles(X, Y, QUERIES, [5, 95])
+
+
+def test_a_query_is_kept_near_a_column_that_one_row_alone_makes_vary():
+    x = np.c_[np.random.default_rng(1).normal(size=40), 1e-4 * (np.arange(40) == 3)]
+    rows = jnp.array(np.r_[x, [[20.0, 1.0]]])
+    z = np.array(prompt_of(rows, jnp.array(x[:, 0]), jnp.ones(40, bool)).views[0])
+    assert z[0, -1] == pytest.approx(np.polyval(np.polyfit(x[:, 0], z[0, 1:-1], 1), 20), rel=1e-4)
+    assert z[1, 4] < z[1, -1] < 2 * z[1, 4]

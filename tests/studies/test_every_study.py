@@ -59,7 +59,8 @@ SHORTER = {
     }
     | {"assets": 3, "baselines": "equal_weights"},
     "pretrained": {"classes": ("linear",), "epsilons": (0.0, 0.1), "sizes": ((2, 11, 32),)}
-    | {"cases": (("Stuck", "correlated", "stuck"),), "corners": ((2, 11, 32),)},
+    | {"cases": (("Stuck", "correlated", "stuck"),), "corners": ((2, 11, 32),)}
+    | {"blind_cases": (("Slid", "correlated", "slid"),)},
     "price": ATTACK,
     "radius": {"kinds": ("tv",)},
     "rates": {"lengths": (5, 10), "dims": (2,), "tasks": 8, "distance_tasks": 8}
