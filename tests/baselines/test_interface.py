@@ -29,7 +29,8 @@ def test_masked_rows_have_no_effect_on_moments(name):
     estimate = jax.jit(MOMENTS[name].predict)
     spoilt = np.where(MASK[:, None], X, np.nan)
     np.testing.assert_allclose(estimate(spoilt, MASK), estimate(X[MASK]), atol=1e-5)
-    np.testing.assert_array_equal(estimate(spoilt, np.zeros(9, bool)), np.zeros(6))
+    from_nothing = np.repeat([0, 1 if name == "mixture_mean" else 0], 3)  # It has a prior.
+    np.testing.assert_array_equal(estimate(spoilt, np.zeros(9, bool)), from_nothing)
 
 
 def test_a_baseline_is_called_with_lists_and_its_fixed_settings():
