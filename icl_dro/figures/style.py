@@ -103,6 +103,7 @@ STYLES = {
     "group_blend": Style("Group blend", "#117733"),
     "entry_trim": Style("EntryTrim", "#EE7733"),
     "norm_trim": Style("NormTrim", "#EE3377"),
+    "mixture_mean": Style("Two Gaussians by EM", "#8C510A"),
     "median_mad": Style("Median and MAD", "#44AA99"),
 }
 SPARE_COLORS = ("#CC3311", "#117733", "#6A3D9A", "#8B4513", "#008080", "#4B0082")

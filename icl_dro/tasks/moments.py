@@ -18,7 +18,8 @@ from icl_dro.tasks.base import TaskClass
 from icl_dro.tasks.inputs import sample_isotropy
 
 _ESTIMATORS = (moments.averaging, moments.entry_trim, moments.norm_trim, moments.median_mad)
-_BASELINES = {f.__name__: Baseline(f) for f in (*_ESTIMATORS, screening.screened_mean)}
+_STRONGEST = (screening.screened_mean, moments.mixture_mean)
+_BASELINES = {f.__name__: Baseline(f) for f in (*_ESTIMATORS, *_STRONGEST)}
 
 
 class MomentsTask(NamedTuple):

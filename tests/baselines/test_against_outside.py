@@ -13,6 +13,7 @@ import statsmodels.api as sm
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Lasso, LinearRegression, Ridge
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import KNeighborsRegressor
 
 from icl_dro.baselines import (
@@ -260,6 +261,17 @@ def test_moment_estimators(rows):
         moments.median_mad: (np.median(seen, 0), mad),
     }.items():
         np.testing.assert_allclose(jax.jit(estimator)(x, mask), np.hstack(expected), atol=1e-4)
+
+
+def test_the_mixture_of_many_rows_finds_what_scikit_learn_does():
+    rng = np.random.default_rng(0)
+    z, bad = rng.normal(size=(3000, 4)), rng.uniform(size=(3000, 1)) < 0.25
+    x = np.where(bad, 2 + 0.7 * z, z * [0.5, 1, 1.5, 2]).astype("f4")
+    outside = GaussianMixture(2, covariance_type="diag", tol=1e-6, random_state=0).fit(x)
+    larger = outside.weights_.argmax()
+    expected = np.r_[outside.means_[larger], outside.covariances_[larger] ** 0.5]
+    padded, mask = np.r_[x, np.full((5, 4), np.nan)], np.arange(3005) < 3000
+    np.testing.assert_allclose(jax.jit(moments.mixture_mean)(padded, mask), expected, atol=0.01)
 
 
 def outside_screen(x, cut):
