@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from icl_dro.figures.style import Styles
 
@@ -98,10 +98,9 @@ def _logarithmic(axes: Axes, which: str, crowded: bool = False) -> None:
     axes.set(**{f"{which}scale": "log"})
     axis = axes.xaxis if which == "x" else axes.yaxis
     decades = np.ptp(np.log10(axis.get_view_interval()))
-    finest = (1, 1.5, 2, 3, 4, 5, 7) if crowded and decades > 0.3 else range(1, 10)
+    finest = (1, 1.5, 2, 3, 4, 5, 7) if crowded else range(1, 10)
     steps = (1,) if decades > 2.5 - crowded / 2 else (1, 2, 5) if decades > 0.7 else finest
-    axis.set_major_locator(
-        LogLocator(subs=tuple(steps), numticks=4 if crowded and decades > 4 else None)
-    )
+    in_decades = LogLocator(subs=tuple(steps), numticks=4 if crowded and decades > 4 else None)
+    axis.set_major_locator(in_decades if decades > 0.3 else MaxNLocator(4, steps=[1, 2, 5, 10]))
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter(NullFormatter())
