@@ -26,8 +26,7 @@ def entry_trim(x: Inputs, mask: Mask | None = None, trim: Scalar = 0.1) -> Estim
 
 def norm_trim(x: Inputs, mask: Mask | None = None, trim: Scalar = 0.1) -> Estimate:
     """Drop the ceil(trim k) rows farthest from the mean."""
-    kept = _entries(x, mask)
-    return averaging(x, _nearest((_deviations(x, kept) ** 2).sum(1), kept[:, 0], trim))
+    return averaging(x, _central_rows(x, _entries(x, mask), trim))
 
 
 def median_mad(x: Inputs, mask: Mask | None = None) -> Estimate:
@@ -68,7 +67,7 @@ def mixture_mean(
     def regroup(_: Array, share: Float[Array, " k"]) -> Float[Array, " k"]:
         return rows * jax.nn.sigmoid(fit(share)[1] - fit(rows - share)[1])
 
-    start = _nearest((_deviations(x, kept) ** 2).sum(1), rows, trim).astype(x.dtype)
+    start = _central_rows(x, kept, trim).astype(x.dtype)
     share = jax.lax.fori_loop(0, EM_STEPS, regroup, start)
     share = jnp.where(2 * share.sum() >= rows.sum(), share, rows - share)
     mean, sd = jnp.split(fit(share)[0], 2)
@@ -90,6 +89,10 @@ def _deviations(x: Inputs, kept: Bool[Array, "k d"]) -> Inputs:
 
 def _moments(x: Inputs, kept: Bool[Array, "k d"]) -> Estimate:
     return jnp.concatenate([_mean(x, kept), jnp.sqrt(_mean(_deviations(x, kept) ** 2, kept))])
+
+
+def _central_rows(x: Inputs, kept: Bool[Array, "k d"], trim: Scalar) -> Mask:
+    return _nearest((_deviations(x, kept) ** 2).sum(1), kept[:, 0], trim)
 
 
 def _nearest(distances: Float[Array, " k"], kept: Mask, trim: Scalar) -> Mask:

@@ -1,5 +1,6 @@
 """Devices and processes. This is the only module that calls `jax.pmap`."""
 
+import gc
 import importlib.util
 import os
 from collections.abc import Callable
@@ -71,6 +72,12 @@ def cores() -> int:
 
 def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
+
+
+def free_programs() -> None:
+    """On a CPU every kernel is mapped into memory, and a process may hold only so many maps."""
+    jax.clear_caches()
+    gc.collect()
 
 
 def is_main() -> bool:

@@ -1,17 +1,15 @@
 """Whether today's code still gives saved results, on the first few tasks of each."""
 
 import contextlib
-import gc
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
-from icl_dro.core import formats
+from icl_dro.core import devices, formats
 from icl_dro.core.console import say
 from icl_dro.core.errors import UsageError
 from icl_dro.core.keys import Stream
@@ -82,8 +80,7 @@ def _verdict(
         raise UsageError("it keeps no errors on its first tasks")
     obstacles: list[str] = []
     for check in (check for check in results["checks"] if "problem" in check):
-        jax.clear_caches()  # As in a study: a process may map only so many kernels into memory.
-        gc.collect()
+        devices.free_programs()
         if change := next(_changes(check, models, obstacles), None):
             return f"no longer holds: {change}"
     if miniature and "miniature" in results:

@@ -1,14 +1,12 @@
 """What a study measures with: its trained models, and comparisons that survive an interruption."""
 
 import dataclasses
-import gc
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import jax
-
+from icl_dro.core import devices
 from icl_dro.core.memory import remembered
 from icl_dro.evaluation.report import evaluate
 from icl_dro.evaluation.scoring import Method, Scorer
@@ -85,9 +83,7 @@ class Bench:
         def measure() -> dict[str, Any]:
             results = evaluate(problem, methods, cache=self.tuning, **protocol).results
             self.checks += [with_problem(c, config) if config else c for c in results["checks"]]
-            # On a CPU every kernel is mapped into memory, and a process may hold only so many maps.
-            jax.clear_caches()
-            gc.collect()
+            devices.free_programs()
             parts = ("curves", "differences", "ratios", "best_baseline")
             return {"title": problem.perturbation.title} | {part: results[part] for part in parts}
 
