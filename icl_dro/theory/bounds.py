@@ -150,7 +150,8 @@ def theorem_4(
 
     2 sqrt 2 L_V (1 + L_F) times `few_shot_wasserstein`.
 
-    The sharper form drops the 2, and matches the B contexts instead of averaging over their pairs.
+    The sharper form drops the 2, because the predictor that it compares with is fixed and so has an
+    unbiased empirical risk. It also matches the B contexts instead of averaging over their pairs.
     With proved constants it bounds the gap of every pair of samples.
 
     Args:
@@ -194,7 +195,8 @@ def corollary_2(
 ) -> Bound:
     """Bound the gap between the risks on seen and on unseen tasks, by Corollary 2.
 
-    Theorem 4 plus twice Lemma 1. As printed, the second term lacks its constant.
+    Theorem 4 plus twice Lemma 1. As printed, the second term lacks its constant, which is b. The
+    paper's approximation term is not needed, and neither form includes it.
 
     Args:
         predict: A predictor: a function of x [k, d], y [k] and x_query [q, d] that gives [q].
