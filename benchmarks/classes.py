@@ -67,8 +67,8 @@ def main() -> None:
         print(method, {f: f"{part['mean'][0]:.4f}" for f, part in parts[method].items()})
     if arguments.out:
         about = {"tables": [path.stem for path in paths], "command": f"{parser.prog} FOLDER"}
-        about |= provenance("scikit-learn")
-        formats.write("results", arguments.out, {"parts": parts} | about)
+        results = {"parts": parts} | provenance("scikit-learn") | about
+        formats.write("results", arguments.out, results)
 
 
 if __name__ == "__main__":
