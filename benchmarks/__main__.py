@@ -8,6 +8,7 @@ import argparse
 import importlib.util
 import json
 import multiprocessing
+import os
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,7 @@ PEER_PACKAGES = {
     "programs": ("cvxpy",),
     "backtest": ("skfolio",),
 }
+ON_ONE_CORE = ("sooner",)
 BATCH_SIZE = 32
 FOLDER = Path("results/benchmarks")
 OWN_FILES = ("h100", "backtest")
@@ -48,6 +50,8 @@ OWN_FILES = ("h100", "backtest")
 
 
 def measure(part: str, with_peer: bool, command: str) -> dict[str, Any]:
+    if part in ON_ONE_CORE:
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     devices.start(BATCH_SIZE)
     origin = provenance(*(PEER_PACKAGES.get(part, ()) if with_peer else ()))
     module = importlib.import_module(f"benchmarks.{part}")

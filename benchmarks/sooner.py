@@ -10,7 +10,6 @@ import numpy as np
 
 from benchmarks.timing import Trainer, once, spread
 from icl_dro import evaluate
-from icl_dro.core import devices
 from icl_dro.models.trained import bind
 from icl_dro.runs import build, library, stock
 from icl_dro.runs.store.workdir import RUNS
@@ -20,8 +19,6 @@ SEEDS, TASKS, TIMED_CALLS = 3, 12_800, 4
 
 
 def measure() -> dict[str, Any]:
-    if devices.cores() > 1:
-        raise SystemExit("run this part on one core, as with taskset -c 0")
     large = library.obtain(stock.settings("tv:large"), RUNS)
     slow, step_seconds, budgets = Trainer(large.settings), [], []
     for steps in BUDGETS:
