@@ -31,4 +31,13 @@ def draw(results: Mapping[str, Any], path: Path, styles: Mapping[str, Style] | N
 
     with matplotlib.rc_context(RC):
         figure(results, styles).savefig(buffer := io.BytesIO(), format=path.suffix[1:])
-    formats.write_whole(path, buffer.getvalue())
+    formats.write_whole(path, _in_a_palette(buffer) if path.suffix == ".png" else buffer.getvalue())
+
+
+def _in_a_palette(png: io.BytesIO) -> bytes:
+    """A plot looks the same in 256 colours, and takes a third of the space."""
+    from PIL import Image
+
+    image = Image.open(png).convert("RGB").quantize()
+    image.save(buffer := io.BytesIO(), "png", optimize=True, dpi=(RC["savefig.dpi"],) * 2)
+    return buffer.getvalue()
