@@ -53,10 +53,10 @@ def measure(part: str, with_peer: bool, command: str) -> dict[str, Any]:
     if part in ON_ONE_CORE:
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     devices.start(BATCH_SIZE)
-    origin = provenance(*(PEER_PACKAGES.get(part, ()) if with_peer else ()))
+    origin = provenance(*(PEER_PACKAGES.get(part, ()) if with_peer else ()), command=command)
     module = importlib.import_module(f"benchmarks.{part}")
     figures = module.measure(with_peer) if part in PEER_PACKAGES else module.measure()
-    return figures | origin | {"command": command}
+    return figures | origin
 
 
 def main() -> None:

@@ -71,7 +71,7 @@ def main() -> None:
     for name, part in parts.items():
         print(name, *(f"{key:>8} {value}" for key, value in part.items()), sep="\n")
     if arguments.out:
-        about = provenance() | {"command": parser.prog}
+        about = provenance(command=parser.prog)
         formats.write("results", arguments.out, {"parts": parts} | about)
 
 

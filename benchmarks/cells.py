@@ -81,8 +81,8 @@ def main() -> None:
         parts[kind] = {name: {end: [v[name]] for end, v in ends.items()} for name in mean.index}
         print(kind, mean.round(3).to_dict(), flush=True)
     if arguments.out:
-        about = {"tables": list(tables), "command": f"{parser.prog} FOLDER"}
-        formats.write("results", arguments.out, {"parts": parts} | provenance() | about)
+        origin = provenance(command=f"{parser.prog} FOLDER")
+        formats.write("results", arguments.out, {"parts": parts, "tables": list(tables)} | origin)
 
 
 if __name__ == "__main__":

@@ -66,9 +66,9 @@ def main() -> None:
         parts[method] = {fault: losses(method, tables, n) for fault, n in FLIPPED_ROWS.items()}
         print(method, {f: f"{part['mean'][0]:.4f}" for f, part in parts[method].items()})
     if arguments.out:
-        about = {"tables": [path.stem for path in paths], "command": f"{parser.prog} FOLDER"}
-        results = {"parts": parts} | provenance("scikit-learn") | about
-        formats.write("results", arguments.out, results)
+        results = {"parts": parts, "tables": [path.stem for path in paths]}
+        origin = provenance("scikit-learn", command=f"{parser.prog} FOLDER")
+        formats.write("results", arguments.out, results | origin)
 
 
 if __name__ == "__main__":

@@ -161,7 +161,7 @@ def main() -> None:
             flags = ["--rows", *arguments.rows, "--splits", arguments.splits, "--methods", method]
             command = " ".join(map(str, [parser.prog, "FOLDER", *flags]))
             earlier = formats.read("results", out)["parts"] if out.exists() else {}
-            entry = found | provenance("scikit-learn") | {"command": command}
+            entry = found | provenance("scikit-learn", command=command)
             formats.write("results", out, {"parts": earlier | {method: entry}})
 
 

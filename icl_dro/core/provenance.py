@@ -19,10 +19,11 @@ from icl_dro.core import devices
 PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "ott-jax", "numpy")
 
 
-def provenance(*more_packages: str) -> dict[str, Any]:
+def provenance(*more_packages: str, command: str | None = None) -> dict[str, Any]:
+    """`command` stands for the one that was typed, where that would name the user's own files."""
     versions = {name: importlib.metadata.version(name) for name in (*PACKAGES, *more_packages)}
     return {
-        "command": shlex.join(["python", *sys.orig_argv[1:]]),
+        "command": command or shlex.join(["python", *sys.orig_argv[1:]]),
         "date": datetime.date.today().isoformat(),
         "commit": commit(),
         "versions": {"python": platform.python_version(), "icl_dro": __version__, **versions},
