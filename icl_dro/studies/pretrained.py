@@ -22,7 +22,7 @@ PAGE = {
     "columns": 3,
     "class": axes("{problem}, TV", "", log="y"),
     "share": axes("Linear functions, {outliers} outliers", "Share of bad rows", log="y"),
-    "unseen": axes("Faults that it never saw", "", "Error over that of `screened`"),
+    "unseen": axes("Eight other faults", "", "Error over that of `screened`"),
 }
 STYLES = {
     MODEL: solid("Pretrained", "#000000"),
