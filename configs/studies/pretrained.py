@@ -24,8 +24,8 @@ SPECIALISTS = {  # The config that trains each one, and the class's best baselin
     "linear": ("tv", "screened"),
     "sparse": ("sparse", "reweighted_lasso,subset_average"),
     "trees": ("trees", "boosting,forest,leaf_kernel_ridge"),
-    "rbf": ("tv", "kernel_ridge,screened_kernel_ridge"),
-    "relu": ("tv", "arc_cosine_ridge,screened_arc_cosine_ridge"),
+    "rbf": ("tv", "kernel_ridge,screened_kernel_ridge,pulled_kernel_ridge"),
+    "relu": ("tv", "arc_cosine_ridge,screened_arc_cosine_ridge,pulled_arc_cosine_ridge"),
 }
 FOR_ANOTHER_CLASS = {"train": {"steps": 8000, "balance": 0.25}}
 

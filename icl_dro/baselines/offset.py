@@ -3,16 +3,19 @@
 Such a move draws the mean label towards zero, and offsets every label by the same amount.
 """
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from icl_dro.baselines.baseline import SmallSteps
-from icl_dro.baselines.linear import weighted_ridge
-from icl_dro.baselines.screening import screen
-from icl_dro.core.predictor import Inputs, Labels, Mask, Queries, Scalar, clear_masked
+from icl_dro.baselines.kernel import Kernel, gaussian, matrices
+from icl_dro.baselines.linear import solve_shifted, weighted_ridge
+from icl_dro.baselines.screening import remoteness, screen
+from icl_dro.core.predictor import Inputs, Labels, Mask, Predictions, Queries, Scalar, clear_masked
 
 TINY = 1e-6
-GAIN = SmallSteps(0.92)
+GAIN, BANDWIDTH = SmallSteps(0.92), SmallSteps(1.0)
+LEAST_VARIANCE = 0.015
 
 
 def pulled_ridge(
@@ -45,3 +48,38 @@ def pulled_ridge(
     variance = kept @ (y - level) ** 2 / rows
     sizes = [jnp.e, variance / dim + TINY, 1 + level**2 / dim, (w**2).mean() + TINY]
     return jnp.kron(parts, jnp.log(jnp.array([sizes]))) @ coefficients
+
+
+def pulled_kernel_ridge(
+    x: Inputs,
+    y: Labels,
+    x_query: Queries,
+    mask: Mask | None = None,
+    cut: Scalar = 0.6,
+    sharpness: Scalar = 10.0,
+    penalty: Scalar = 0.015,
+    offset: Scalar = 0.1,
+    push: Scalar = 0.1,
+    pull: Scalar = 0.08,
+    restored: Scalar = 0.14,
+    gain: Scalar = GAIN,
+    bandwidth: Scalar = BANDWIDTH,
+    kernel: Kernel = gaussian,
+) -> Predictions:
+    """Weighted kernel ridge with an offset, after the rows are moved away from zero again.
+
+    A row's weight is a half where the log of its remoteness is `cut`. The inputs gain `push` times
+    their mean, the labels `pull` times theirs, and the prediction `restored` times the mean label.
+    The penalty and the offset's variance are divided by the labels' spread.
+    """
+    x, y, kept = clear_masked(x, y, mask)
+    trust = kept * jax.nn.sigmoid(sharpness * (cut - jnp.log(remoteness(x, kept > 0) + TINY)))
+    shares = trust / jnp.maximum(trust.sum(), TINY)
+    centre, level = shares @ x, shares @ y
+    spread = jnp.sqrt(shares @ (y - level) ** 2 / x.shape[1] + LEAST_VARIANCE)
+
+    x, y = x + push * centre[None], y + pull * level
+    gram, y, across, _ = matrices(kernel, x, y, x_query, mask, bandwidth)
+    gram += offset**2 / spread * jnp.outer(kept, kept)
+    dual = solve_shifted(gram, y, penalty / spread / (trust + TINY))
+    return gain * (across @ dual) + restored * level

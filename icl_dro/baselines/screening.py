@@ -6,7 +6,7 @@ pulls all the rows towards one other task, which offsets the labels and shrinks 
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array
+from jaxtyping import Array, Float
 
 from icl_dro.baselines.baseline import SmallSteps
 from icl_dro.baselines.kernel import REWEIGHTINGS, Kernel, gaussian, matrices
@@ -20,11 +20,16 @@ FIRST_PENALTY = 10.0
 GAIN = SmallSteps(1.0)
 
 
-def screen(x: Inputs, mask: Mask | None, cut: Scalar) -> Mask:
-    """The rows whose squared distance from the median row is at most `cut` times the usual one."""
-    kept = jnp.ones(len(x), bool) if mask is None else mask
+def remoteness(x: Inputs, kept: Mask) -> Float[Array, " k"]:
+    """Each row's squared distance from the median row, over the usual one."""
     distances = ((x - jax.vmap(median, (1, None))(x, kept)[None]) ** 2).sum(1)
-    return kept & (distances <= cut * median(distances, kept))
+    return distances / jnp.maximum(median(distances, kept), 1e-18)
+
+
+def screen(x: Inputs, mask: Mask | None, cut: Scalar) -> Mask:
+    """The rows whose remoteness is at most `cut`."""
+    kept = jnp.ones(len(x), bool) if mask is None else mask
+    return kept & (remoteness(x, kept) <= cut)
 
 
 def screened(

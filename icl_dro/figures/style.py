@@ -87,6 +87,8 @@ STYLES = {
     "robust_arc_cosine_ridge": Style("Robust arc-cosine ridge", "#AA4499"),
     "screened_kernel_ridge": Style("Screened kernel ridge", "#B2182B", "-.", 1.5),
     "screened_arc_cosine_ridge": Style("Screened arc-cosine ridge", "#B2182B", (0, (4, 1)), 1.5),
+    "pulled_kernel_ridge": Style("Pulled kernel ridge", "#6699CC", "-."),
+    "pulled_arc_cosine_ridge": Style("Pulled arc-cosine ridge", "#6699CC", (0, (4, 1))),
     "screened_mean": Style("Screened mean", "#B2182B", (0, (6, 2)), 1.5),
     "network": Style("Fitted network", "#C9B400", "-."),
     "reweighted_lasso": Style("Reweighted lasso", "#E69F00"),

@@ -26,7 +26,7 @@ class RBF(Regression):
         "kernel_averaging",
         "nearest_neighbours",
     )
-    strong_baselines = ("robust_kernel_ridge", "screened_kernel_ridge")
+    strong_baselines = ("robust_kernel_ridge", "screened_kernel_ridge", "pulled_kernel_ridge")
     usual_baselines = ("zero", "nearest_neighbours", "kernel_ridge", *strong_baselines)
 
     def frequency_and_amplitude(self) -> tuple[float, float]:

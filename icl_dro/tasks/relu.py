@@ -8,7 +8,12 @@ from icl_dro.core.predictor import Predictor
 from icl_dro.tasks.regression import Function, Regression
 
 UNITS = 100
-_IN_ITS_KERNEL = ("arc_cosine_ridge", "robust_arc_cosine_ridge", "screened_arc_cosine_ridge")
+_IN_ITS_KERNEL = (
+    "arc_cosine_ridge",
+    "robust_arc_cosine_ridge",
+    "screened_arc_cosine_ridge",
+    "pulled_arc_cosine_ridge",
+)
 
 
 class ReLU(Regression):

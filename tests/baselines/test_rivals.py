@@ -5,7 +5,9 @@ import itertools
 import jax.numpy as jnp
 import numpy as np
 from scipy.stats import multivariate_normal, norm
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
+from sklearn.metrics.pairwise import rbf_kernel
 
 from icl_dro import Baseline, Problem, baselines, evaluate
 from icl_dro.tasks import Regression
@@ -19,6 +21,17 @@ def test_pulled_is_ridge_with_an_offset_on_raised_labels():
     design = np.column_stack([X, np.full(10, 0.6)])
     w = Ridge(0.4, fit_intercept=False).fit(design, Y + 0.1 * Y.mean()).coef_[:2]
     np.testing.assert_allclose(baselines.pulled(X, Y, QUERIES), 0.92 * QUERIES @ w, atol=1e-3)
+
+
+def test_pulled_kernel_ridge_drops_a_remote_row_and_pushes_the_others_from_zero():
+    x, y = X + 0.1 * X.mean(0), Y + 0.08 * Y.mean()
+    spread = np.sqrt(Y.var() / 2 + 0.015)
+    fit = KernelRidge(0.5 / spread, kernel="precomputed")
+    fit.fit(rbf_kernel(x, gamma=1 / 4) + 0.7**2 / spread, y)
+    expected = 0.92 * fit.predict(rbf_kernel(QUERIES, x, gamma=1 / 4)) + 0.14 * Y.mean()
+    spoiled = np.vstack([X, [40.0, 40.0]]), np.append(Y, 100.0)
+    answers = baselines.pulled_kernel_ridge(*spoiled, QUERIES, cut=4.0, penalty=0.5, offset=0.7)
+    np.testing.assert_allclose(answers, expected, atol=1e-3)
 
 
 def test_the_read_out_sums_four_parts_of_that_fit_times_four_sizes():
