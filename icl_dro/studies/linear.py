@@ -27,13 +27,12 @@ def measure(bench: Bench) -> dict[str, Any]:
     for matched in list(models)[: len(bench.own.kinds)]:
         settings = bench.models[matched].settings
         problem = build.problem(settings)
-        # Further seeds, and the slow GPT-2, are measured only under their own perturbation.
-        others = {name: seeds[0] for name, seeds in models.items() if name != matched}
+        # The slow GPT-2 is measured only under its own perturbation.
         beside = gpt2 if settings.kind == "tv" else {}
         paper = ("zero", *problem.task.paper_baselines)
         oracle = ["oracle"] * ("oracle" in problem.baselines())
         names = bench.baselines([*paper, *problem.task.strong_baselines, *oracle])
-        panel = bench.panel(settings, {matched: models[matched]} | others | beside, names)
+        panel = bench.panel(settings, {matched: models[matched]} | models | beside, names)
         rivals = [name for name in panel["curves"] if name not in (*models, *beside)]
         views = [
             [*models, *beside, *(name for name in rivals if name == "oracle")],
