@@ -49,6 +49,8 @@ class Architecture:
     """What a study calls such a model."""
     method: ClassVar[str] = "transformer"
     """What a run's results call it."""
+    core_flops: ClassVar[float] = 20e9
+    """Roughly the operations in matrix products that one CPU core trains it at in a second."""
     limits: ClassVar[tuple[str, ...]] = ("dim", "rows")
     """The sizes in which a prompt may not exceed the training problem."""
     most_rows: ClassVar[int] = 16_384

@@ -36,6 +36,7 @@ class GPT2(Transformer):
     heads: int = 8
     hidden: int = 1024
     title = "GPT-2"
+    core_flops = 50e9
     matrices = 2
     sink_mass = 0.0
 

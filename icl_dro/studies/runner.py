@@ -28,9 +28,8 @@ from icl_dro.studies.study import Plan, Study
 
 RESULTS = Path("results")
 
-# Rough rates, for the estimate that a study prints first. The CPU's are measured on this project's
-# models; the accelerator's are a guess.
-CPU_CORE_FLOPS, CPU_STEP_OVERHEAD = 40e9, 0.005
+# Rough rates, for the estimate that a study prints first. The accelerator's are a guess.
+CPU_STEP_OVERHEAD = 0.005
 ACCELERATOR_FLOPS, ACCELERATOR_STEP_OVERHEAD = 50e12, 0.002
 COMPILE_SECONDS = 20
 
@@ -129,9 +128,10 @@ def _announce(study: Study, plan: Collection[Settings], runs: Path) -> None:
 
 
 def _seconds_per_step(settings: Settings) -> float:
-    flops = build.trainer(settings).flops_per_step
+    trainer = build.trainer(settings)
+    flops = trainer.flops_per_step
     if devices.on_cpu():
-        rate = CPU_CORE_FLOPS * devices.cores() * jax.process_count()
+        rate = trainer.model.core_flops * devices.cores() * jax.process_count()
         return CPU_STEP_OVERHEAD + flops / rate
     rate = ACCELERATOR_FLOPS * jax.device_count()
     return ACCELERATOR_STEP_OVERHEAD + flops / rate

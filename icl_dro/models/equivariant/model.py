@@ -47,6 +47,7 @@ class Equivariant(Architecture):
     dropout: float = 0.0
     title = "Equivariant transformer"
     family = method = "equivariant"
+    core_flops = 9e9
     limits: ClassVar = ()
     examples_per_cpu_pass = 4
     recipe: ClassVar[Mapping[str, Any]] = {

@@ -47,6 +47,7 @@ class Generalist(Architecture):
     solves: int = 2
     title = "Generalist"
     family = method = "generalist"
+    core_flops = 50e9
     limits: ClassVar = ()
     most_rows, standardises, examples_per_cpu_pass = 500, True, 4
     recipe: ClassVar[Mapping[str, Any]] = {
