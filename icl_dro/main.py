@@ -37,6 +37,7 @@ flags.DEFINE_bool("half_precision", False, "Export, and evaluate, the weights ro
 flags.DEFINE_string("carry_on", None, "Go on training from this export of the same experiment.")
 flags.DEFINE_bool("plan", False, "Only say what a study would train, and for how long.")
 flags.DEFINE_string("redraw", None, "Only draw this results file again, as PNG and PDF.")
+flags.DEFINE_string("learning_curve", None, "Only draw how this run's or export's error fell.")
 flags.DEFINE_string("verify", None, "Only check that the results under this path still hold.")
 flags.DEFINE_float("time_limit", math.inf, "Pause training after these seconds.", lower_bound=0)
 flags.DEFINE_bool("profile", False, "Write a trace of one call of the step, for TensorBoard.")
@@ -52,6 +53,8 @@ def main(argv: Sequence[str]) -> None:
         raise UsageError(f"unexpected argument {argv[1]!r}; flags are written --name=value")
     if FLAGS.redraw:
         return _redraw(Path(FLAGS.redraw))
+    if FLAGS.learning_curve:
+        return _draw_learning_curve(Path(FLAGS.learning_curve))
     if FLAGS.config is None and not (FLAGS.compare or FLAGS.verify):
         raise UsageError("--config is missing; try --config=tv")
     fields = FLAGS.config.to_dict() if FLAGS.config else {}
@@ -106,6 +109,14 @@ def _redraw(path: Path) -> None:
     for suffix in (".png", ".pdf"):
         draw(results, stem.with_suffix(suffix))
         print(f"Wrote {stem.with_suffix(suffix)}")
+
+
+def _draw_learning_curve(folder: Path) -> None:
+    from icl_dro import figures
+    from icl_dro.runs import learning_curve
+
+    figures.draw(learning_curve.of(folder), path := folder / learning_curve.FIGURE)
+    print(f"Wrote {path}")
 
 
 def _refuse(mode: str, *names: str) -> None:

@@ -11,6 +11,8 @@ import pytest
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 import icl_dro
+from icl_dro import figures
+from icl_dro.runs import learning_curve
 from icl_dro.runs.store import exports
 
 
@@ -70,6 +72,24 @@ def test_a_finished_run_does_not_train_again(command, finished_run, tmp_path):
     }
     command.run(f"--redraw={tmp_path / 'kept/results.json'}")
     assert (tmp_path / "kept/figure.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_a_learning_curve_is_drawn_from_the_errors_that_training_logged(
+    command, finished_run, tmp_path
+):
+    logged = map(json.loads, (finished_run / "metrics.jsonl").read_text().splitlines())
+    points = [[line["step"], line["eval/error"]] for line in logged if "eval/error" in line]
+    (line,) = figures.figure(learning_curve.of(finished_run)).axes[0].lines
+    np.testing.assert_allclose(line.get_xydata(), points, rtol=1e-5)
+
+    folder = shutil.copytree(finished_run / "export", tmp_path / "kept")
+    command.run(f"--learning_curve={folder}", config=None)
+    assert (folder / "learning_curve.png").read_bytes().startswith(b"\x89PNG")
+
+    saved = exports.read(folder)
+    exports.write(folder, replace(saved, progress=replace(saved.progress, history=())))
+    _, err = command.run(f"--learning_curve={folder}", config=None, status=2)
+    assert "eval.every" in err
 
 
 def test_a_saved_model_is_evaluated_under_other_settings(command, finished_run, tmp_path):
