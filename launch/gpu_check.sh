@@ -50,7 +50,7 @@ training() {
     carry_on=("--carry_on=$export")
   fi
   # Starting and the evaluation need about a quarter of the time.
-  limited icl_dro.main --config=configs/tv.py:full_gpt2 --config.eval.baselines=zero \
+  limited icl_dro.main --config=configs/tv.py:gpt2 --config.eval.baselines=zero \
     --config.eval.lengths=1 --time_limit=$((budget * 3 / 4)) --half_precision \
     --export="$export" "${carry_on[@]}" "${flags[@]}"
 }

@@ -7,11 +7,9 @@ from collections.abc import Callable
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float
 
 from icl_dro.models import tokens
-from icl_dro.models.architecture import Architecture, Params
 from icl_dro.models.transformer import Transformer
 
 # The two ends start as PyTorch's linear layers do, which Garg et al. use.
@@ -61,35 +59,6 @@ class GPT2(Transformer):
 
     def read_out(self, h: Float[Array, "t width"], outputs: int) -> Float[Array, "t outputs"]:
         return nn.Dense(outputs, kernel_init=_ENDS, name="read_out")(self.norm("final_norm")(h))
-
-    def grown_from(self, smaller: Architecture, params: Params) -> Params:
-        """Every channel, head and hidden unit is repeated, which layer norms do not notice."""
-        sizes = {"width": self.width, "heads": self.heads, "hidden": self.hidden}
-        if not (
-            isinstance(smaller, GPT2)
-            and (smaller.layers, smaller.dim, smaller.rows) == (self.layers, self.dim, self.rows)
-            and smaller.labelled == self.labelled
-            and smaller.width * self.heads == self.width * smaller.heads
-            and not any(size % getattr(smaller, name) for name, size in sizes.items())
-        ):
-            return params
-        rng, grown = np.random.default_rng(0), {}
-        for name, shape in self.shapes().items():
-            copies = np.floor_divide(shape, np.shape(params[name]))
-            tiled = np.tile(np.asarray(params[name]), copies)
-            grown[name] = (
-                _shared(rng, tiled, int(copies[-2])) if name.endswith("/kernel") else tiled
-            )
-        return {name: array.astype(np.float32) for name, array in grown.items()}
-
-
-def _shared(
-    rng: np.random.Generator, kernel: Float[np.ndarray, "*layers inputs outputs"], copies: int
-) -> Float[np.ndarray, "*layers inputs outputs"]:
-    """The copies of an input share its weight unevenly, or they would all train alike."""
-    split = kernel.reshape(*kernel.shape[:-2], copies, -1, kernel.shape[-1])
-    noise = rng.normal(size=split.shape)
-    return (split * (1 + noise - noise.mean(-3, keepdims=True)) / copies).reshape(kernel.shape)
 
 
 class LayerNorm(nn.Module):

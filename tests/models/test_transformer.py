@@ -37,24 +37,6 @@ def close(a, b):
     np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-4)
 
 
-@pytest.mark.parametrize("moments", [False, True])
-def test_a_grown_gpt2_predicts_as_the_narrow_one_and_its_copies_learn_apart(moments):
-    narrow = random_model("gpt2", moments)
-    wide = dataclasses.replace(narrow.model, width=48, heads=6, hidden=32)
-    params = wide.grown_from(narrow.model, narrow.params)
-    assert {name: array.shape for name, array in params.items()} == wide.shapes()
-    rows = jax.device_put((X, Y))
-    close(wide.prefixes(params, *rows), narrow.model.prefixes(narrow.params, *rows))
-    slope = jax.grad(lambda p: wide.prefixes(p, *rows).sum())(params)["read_in/bias"]
-    assert abs(slope[:16] - slope[16:32]).max() > 0.1 * abs(slope).max()
-
-
-def test_a_gpt2_does_not_grow_from_heads_of_another_size():
-    narrow = random_model("gpt2")
-    wide = dataclasses.replace(narrow.model, width=32)
-    assert wide.grown_from(narrow.model, narrow.params) is narrow.params
-
-
 def test_a_prediction_depends_on_earlier_rows_and_its_own_x_alone(predict):
     by_x, by_y = jax.jit(jax.jacobian(predict.prefixes, (0, 1)))(X, Y)
     np.testing.assert_array_equal(by_y != 0, np.tri(8, k=-1))
