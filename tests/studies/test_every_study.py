@@ -8,7 +8,7 @@ import pytest
 from icl_dro.runs import build, library, stock
 from icl_dro.runs.store.snapshot import Snapshot
 from icl_dro.runs.store.training_data import TrainingData
-from icl_dro.studies import runner
+from icl_dro.studies import miniature, runner
 from icl_dro.training.loop import Progress
 
 STUDIES = [name.removeprefix("studies/") for name in stock.NAMES if "/" in name]
@@ -59,7 +59,8 @@ SHORTER = {
     }
     | {"assets": 3, "baselines": "equal_weights"},
     "pretrained": {"classes": ("linear",), "epsilons": (0.0, 0.1), "sizes": ((2, 11, 32),)}
-    | {"cases": (("Stuck", "correlated", "stuck"),), "corners": ((2, 11, 32),)},
+    | {"cases": (("Stuck", "correlated", "stuck"),), "corners": ((2, 11, 32),)}
+    | {"blind_cases": (("Slid", "correlated", "slid"),)},
     "price": ATTACK,
     "radius": {"kinds": ("tv",)},
     "rates": {"lengths": (5, 10), "dims": (2,), "tasks": 8, "distance_tasks": 8}
@@ -89,6 +90,8 @@ def folder(tmp_path_factory):
 def run(choice, folder, monkeypatch, **changes):
     monkeypatch.chdir(folder)
     monkeypatch.setattr(library, "obtain_each", lambda wanted, _: [*map(untrained, wanted)])
+    # The study is itself in miniature here. `test_miniature.py` covers the real ones.
+    monkeypatch.setattr(miniature, "record", lambda _: {})
     config = stock.config(f"studies/{choice}")
     name = config.study.name
     config.update_from_flattened_dict(TRIAL | changes)
