@@ -18,6 +18,5 @@ def get_config(preset: str = "small") -> ConfigDict:
         preset,
         fields,
         seeds=2 if preset == "long" else 1,
-        linear=preset != "large",
         gpt2=preset in ("large", "long"),
     )

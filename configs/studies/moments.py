@@ -18,19 +18,6 @@ BUDGETS: dict[str, presets.Changes] = {
         "train.queries": 1,
         "train.length_power": 0.5,
     },
-    "large": {
-        "model.layers": 4,
-        "model.width": 96,
-        "model.hidden": 64,
-        "train.steps": 5000,
-        "train.learning_rate": 0.005,
-        "train.length_power": 2.0,
-        "curriculum.fraction": 0.0,
-        "eval.tasks": 6400,
-        "eval.lengths": 4,
-        "eval.tuning_tasks": 1024,
-        "eval.every": 1000,
-    },
 }
 
 

@@ -16,8 +16,7 @@ def plan(study: Study) -> Plan:
     if not hasattr(build.trainer(study.base).model, "row_tokens"):
         raise UsageError("the attention study needs a model.name of equivariant, plain or gpt2")
     moments = study.base.updated({"task.name": "moments", "task.options": ""})
-    linear = study.stock("tv")
-    own = {"linear": linear} if study.own.linear or not study.papers_model() else {}
+    own = {} if study.papers_model() else {"linear": study.stock("tv")}
     return study.seeded({"moments": variant(moments, "tv")} | own) | study.papers_model()
 
 
