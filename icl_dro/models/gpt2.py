@@ -34,7 +34,7 @@ class GPT2(Transformer):
     heads: int = 8
     hidden: int = 1024
     title = "GPT-2"
-    core_flops = 50e9
+    core_flops = 70e9  # About 50e9 with AVX2, and 100e9 with AVX-512 at its fastest.
     matrices = 2
     sink_mass = 0.0
 
