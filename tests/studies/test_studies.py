@@ -118,9 +118,13 @@ def test_an_export_is_reused_only_for_its_own_experiment(tiny, finished_run, tmp
     assert library.find_export(tiny.updated({"seed": 1})) is None
 
 
-@pytest.mark.parametrize("name", ["linear_tv_gpt2", "linear_w_large", "rbf_long_equivariant_w"])
-def test_the_estimate_of_a_training_is_near_the_time_that_its_export_records(monkeypatch, name):
-    monkeypatch.setattr(runner.devices, "cores", lambda: 1)
+@pytest.mark.parametrize(
+    ("name", "cores"), [("linear_tv_gpt2", 2), ("linear_w_large", 1), ("rbf_long_equivariant_w", 1)]
+)
+def test_the_estimate_of_a_training_is_near_the_time_that_its_export_records(
+    monkeypatch, name, cores
+):
+    monkeypatch.setattr(runner.devices, "cores", lambda: cores)
     monkeypatch.setattr(runner.devices, "on_cpu", lambda: True)
     saved = exports.describe(exports.MODELS / name)
     estimate = saved.settings.train.steps * runner._seconds_per_step(saved.settings)
