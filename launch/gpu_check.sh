@@ -51,8 +51,9 @@ training() {
   fi
   # Starting and the evaluation need about a quarter of the time.
   limited icl_dro.main --config=configs/tv.py:gpt2 --config.eval.baselines=zero \
-    --config.eval.lengths=1 --time_limit=$((budget * 3 / 4)) --half_precision \
-    --export="$export" "${carry_on[@]}" "${flags[@]}"
+    --config.eval.lengths=1 --config.train.checkpoint_every=4000 \
+    --time_limit=$((budget * 3 / 4)) --half_precision --export="$export" \
+    "${carry_on[@]}" "${flags[@]}"
 }
 
 status=0
