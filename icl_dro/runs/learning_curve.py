@@ -5,7 +5,6 @@ from typing import Any
 
 from icl_dro.core.errors import UsageError
 from icl_dro.figures.layout import axes
-from icl_dro.runs.store.journal import MONITORED_TASKS
 from icl_dro.runs.store.loading import read_snapshot
 
 FIGURE = "learning_curve.png"
@@ -18,7 +17,7 @@ def of(folder: Path) -> dict[str, Any]:
     if len(history) < 2:
         raise UsageError(f"{folder} has fewer than two measurements; eval.every sets how often")
     curve = {"x": [p["step"] for p in history], "mean": [p["error"] for p in history]}
-    tasks = min(settings.eval.tasks, MONITORED_TASKS)
+    tasks = settings.eval.monitored.tasks
     panel = axes(f"At the longest context, on {tasks:,} tasks", "Step", "Error", "y")
     panels = [panel | {"curves": {saved.model.method: curve}}]
     title = f"{settings.name}: {saved.caption}"

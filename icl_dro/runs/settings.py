@@ -14,6 +14,8 @@ from icl_dro.runs.names import METRICS
 from icl_dro.training.curriculum import Curriculum
 from icl_dro.training.recipe import OWN_OPTIMIZER, Recipe
 
+MONITORED_TASKS, MONITORED_LENGTHS = 2048, 4
+
 
 @dataclasses.dataclass(frozen=True)
 class TaskSettings:
@@ -77,6 +79,13 @@ class EvalSettings(Protocol):
     @property
     def protocol(self) -> Protocol:
         return Protocol(**{name: getattr(self, name) for name in vars(Protocol())})
+
+    @property
+    def monitored(self) -> Protocol:
+        """The shorter protocol by which a run is measured as it trains."""
+        lengths = 1 if self.lengths == 1 else MONITORED_LENGTHS
+        tasks = min(self.tasks, MONITORED_TASKS)
+        return dataclasses.replace(self.protocol, tasks=tasks, lengths=lengths)
 
 
 @dataclasses.dataclass(frozen=True)

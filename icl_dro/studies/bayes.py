@@ -8,7 +8,6 @@ from icl_dro.figures.layout import axes
 from icl_dro.figures.style import Style, solid
 from icl_dro.models import Solver
 from icl_dro.runs import build
-from icl_dro.runs.store.journal import MONITORED_TASKS
 from icl_dro.studies.bench import Bench
 from icl_dro.studies.study import Plan, Study, variant
 
@@ -40,7 +39,7 @@ def measure(bench: Bench) -> dict[str, Any]:
 def _row(bench: Bench, matched: str) -> dict[str, Any]:
     run, protocol = bench.models[matched], bench.base.eval
     models = bench.pooled(matched, "solver_mixed")
-    problem, tasks = build.problem(run.settings), min(protocol.tasks, MONITORED_TASKS)
+    problem, tasks = build.problem(run.settings), protocol.monitored.tasks
     methods = models | bench.tuned(run.settings, ["bayes", "oracle"])
     compared = bench.panel(
         run.settings, methods, tasks=tasks, lengths=protocol.lengths or COSTLY_LENGTHS
@@ -56,7 +55,7 @@ def _row(bench: Bench, matched: str) -> dict[str, Any]:
     # A run's own record is on these tasks only if it was trained under this protocol.
     own, history = run.settings.eval, run.progress.history
     seconds, by_time = [point["seconds"] for point in history], {}
-    if (own.seed, min(own.tasks, MONITORED_TASKS)) == (protocol.seed, tasks):
+    if (own.seed, own.monitored.tasks) == (protocol.seed, tasks):
         ratios = [point["error"] / errors["bayes"]["mean"][-1] for point in history]
         by_time[matched] = {"x": seconds, "mean": ratios}
     by_time["bayes"] = {"x": [min(seconds), max(seconds)], "mean": [1, 1]}

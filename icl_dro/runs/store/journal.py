@@ -24,8 +24,6 @@ from icl_dro.runs.store.snapshot import Snapshot
 from icl_dro.training.loop import Journal, Progress
 from icl_dro.training.step import State
 
-MONITORED_TASKS, MONITORED_LENGTHS = 2048, 4
-
 
 class FileJournal(Journal):
     """Every process calls every method, and only one writes logs."""
@@ -36,11 +34,7 @@ class FileJournal(Journal):
         self.workdir, self.run, self.baselines = workdir, run, baselines
         self.checkpoints, self.scorer = Checkpoints(workdir), scorer
         self.latest, self.monitor_every = self.checkpoints.latest, run.settings.eval.every
-        full = run.settings.eval.protocol
-        lengths = 1 if full.lengths == 1 else MONITORED_LENGTHS
-        self.protocol = dataclasses.replace(
-            full, tasks=min(full.tasks, MONITORED_TASKS), lengths=lengths
-        )
+        self.protocol = run.settings.eval.monitored
         self._writer: Any = None
 
     def open(self, step: int) -> None:
