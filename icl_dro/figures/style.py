@@ -96,6 +96,7 @@ STYLES = {
     "leaf_kernel_ridge": Style("Kernel ridge, same-leaf kernel", "#B2182B", "-."),
     "boosting": Style("Robust boosting", "#E69F00"),
     "forest": Style("Robust forest", "#117733"),
+    "tree_average": Style("Average over trees", "#882255"),
     "logistic": Style("Logistic regression", "#E69F00"),
     "screened_logistic": Style("Screened logistic", "#B2182B"),
     "bounded_logistic": Style("Bounded-loss logistic", "#CC79A7"),

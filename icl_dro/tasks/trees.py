@@ -9,6 +9,7 @@ from jaxtyping import PRNGKeyArray
 
 from icl_dro.baselines import Baseline
 from icl_dro.baselines.screening import screened_kernel_ridge
+from icl_dro.baselines.tree_average import tree_average
 from icl_dro.baselines.trees import boosting, forest, same_leaf
 from icl_dro.core.predictor import Inputs, Labels, Predictor
 from icl_dro.core.rules import require, whole
@@ -54,6 +55,7 @@ class Trees(Regression):
             "leaf_kernel_ridge": in_kernel,
             "boosting": boosting,
             "forest": self.oracle(),
+            "tree_average": partial(tree_average, self.depth),
         }
         return super().baselines() | {n: Baseline(method, costly=True) for n, method in own.items()}
 

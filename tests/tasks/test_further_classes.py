@@ -12,6 +12,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from icl_dro import Problem, UsageError
 from icl_dro.baselines import logistic, sparse, trees
+from icl_dro.baselines.tree_average import tree_average
 from icl_dro.perturbations import TotalVariation, Wasserstein
 from icl_dro.tasks import Isotropic, Linear
 from icl_dro.tasks.logistic import Logistic, error_rate
@@ -68,6 +69,35 @@ def test_the_average_over_subsets_is_the_posterior_mean():
     np.testing.assert_allclose(ours, np.average(means, 0, odds), atol=1e-3)
     with pytest.raises(UsageError, match="subsets"):
         sparse.subset_average(10, jnp.ones((3, 40)), jnp.ones(3), jnp.ones((1, 40)))
+
+
+@pytest.mark.parametrize(("dim", "depth"), [(3, 1), (3, 2), (2, 3)])
+def test_the_average_over_trees_is_the_posterior_mean(dim, depth):
+    rng = np.random.default_rng(0)
+    x, y, odds, means = rng.normal(size=(10, dim)), rng.normal(size=6), [], []
+    for splits in itertools.product(range(dim), repeat=2**depth - 1):
+        node = np.ones(10, int)
+        for _ in range(depth):
+            node = 2 * node + (x[range(10), np.take(splits, node - 1)] > 0)
+        prior = dim * np.equal.outer(node, node[:6])
+        covariance = prior[:6] + 0.25 * np.eye(6)
+        odds.append(multivariate_normal(cov=covariance).pdf(y))
+        means.append(prior[6:] @ np.linalg.solve(covariance, y))
+    expected = np.average(means, 0, odds)
+
+    def ours(y):
+        return tree_average(depth, jnp.array(x[:6]), y, jnp.array(x[6:]), cut=1e3)
+
+    both = jax.jit(jax.vmap(ours))(jnp.array([y, -y]))
+    np.testing.assert_allclose(both, [expected, -expected], atol=1e-4)
+
+
+def test_the_average_over_trees_can_be_differentiated_and_refuses_too_many_leaves():
+    x, y = jnp.ones((4, 2)), jnp.ones(4)
+    slopes = jax.jit(jax.grad(lambda y: tree_average(2, x, y, x[:1])[0]))(y)
+    np.testing.assert_allclose(slopes, 1 / (4 + 0.25 / 2), rtol=1e-4)  # All rows share one leaf.
+    with pytest.raises(UsageError, match="leaves"):
+        tree_average(5, jnp.ones((3, 20)), jnp.ones(3), jnp.ones((1, 20)))
 
 
 def test_the_classification_metrics_are_those_of_drawn_labels():
