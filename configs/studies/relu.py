@@ -9,19 +9,7 @@ from ml_collections import ConfigDict
 
 from icl_dro.configs import base, presets
 
-BUDGETS: dict[str, presets.Changes] = {
-    "long": {"model.layers": 10, "model.heads": 4, "train.balance": 0.25},
-    # A `large` model takes half an hour, so each trains on from the linear one.
-    "large": {
-        "train.start_from": "linear_{kind}_large",
-        "train.steps": 3000,
-        "train.learning_rate": 0.002,
-        "curriculum.fraction": 0.0,
-        "eval.tasks": 6400,
-        "eval.lengths": 4,
-        "eval.tuning_tasks": 1024,
-    },
-}
+BUDGETS = {"long": {"model.layers": 10, "model.heads": 4, "train.balance": 0.25}}
 
 
 def get_config(preset: str = "small") -> ConfigDict:
