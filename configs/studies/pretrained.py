@@ -23,7 +23,7 @@ BLIND_CASES = (
 SPECIALISTS = {  # The config that trains each one, and the class's best baselines.
     "linear": ("tv", "screened"),
     "sparse": ("sparse", "reweighted_lasso,subset_average"),
-    "trees": ("trees", "boosting,forest,leaf_kernel_ridge"),
+    "trees": ("trees", "boosting,forest,leaf_kernel_ridge,tree_average"),
     "rbf": ("tv", "kernel_ridge,screened_kernel_ridge,pulled_kernel_ridge"),
     "relu": ("tv", "arc_cosine_ridge,screened_arc_cosine_ridge,pulled_arc_cosine_ridge"),
 }
