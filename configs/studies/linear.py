@@ -9,15 +9,12 @@ from ml_collections import ConfigDict
 
 from icl_dro.configs import base, presets
 
-BUDGETS = {"large": {"eval.lengths": 4, "eval.tuning_tasks": 1024}}
-
 
 def get_config(preset: str = "small") -> ConfigDict:
-    fields = presets.find(preset) | BUDGETS.get(preset, {})
     return base.study(
         "linear",
         preset,
-        fields,
+        presets.find(preset),
         seeds={"quick": 3, "small": 3, "long": 2}.get(preset, 1),
         gpt2=preset in ("large", "long"),
         kinds=("tv", "w", "tvw"),
