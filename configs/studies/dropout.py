@@ -9,22 +9,9 @@ from ml_collections import ConfigDict
 
 from icl_dro.configs import base, presets
 
-# A `large` model takes half an hour, so each trains on from the linear one.
-BUDGETS = {
-    "large": {
-        "train.start_from": "linear_{kind}_large",
-        "train.steps": 1500,
-        "train.learning_rate": 0.001,
-        "curriculum.fraction": 0.0,
-        "eval.tasks": 6400,
-        "eval.lengths": 4,
-        "eval.tuning_tasks": 1024,
-    },
-}
 SHIFTS = {"input_scale": (0.5, 1.0, 1.5, 2.0, 3.0), "input_shift": (0.0, 1.0, 2.0, 3.0)}
 
 
 def get_config(preset: str = "small") -> ConfigDict:
-    fields = presets.find(preset) | BUDGETS.get(preset, {})
     seeds = 2 if preset in ("small", "quick", "long") else 1
-    return base.study("dropout", preset, fields, seeds=seeds, rate=0.1, **SHIFTS)
+    return base.study("dropout", preset, presets.find(preset), seeds=seeds, rate=0.1, **SHIFTS)
