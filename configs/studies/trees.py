@@ -28,10 +28,10 @@ BUDGETS: dict[str, presets.Changes] = {
         "eval.tuning_tasks": 1024,
     },
 }
-RIVALS = "zero,nearest_neighbours,leaf_kernel_ridge,boosting,forest,tree_average,oracle"
+RIVALS = {"eval.baselines": "tree_average"}  # Too slow to be among the usual ones.
 
 
 def get_config(preset: str = "equivariant") -> ConfigDict:
-    fields = presets.find(preset, task="trees") | BUDGETS.get(preset, {})
+    fields = presets.find(preset, task="trees") | BUDGETS.get(preset, {}) | RIVALS
     kinds = ("tv",) if preset == "equivariant" else ("tv", "w", "tvw")
-    return base.study("trees", preset, fields, seeds=2, kinds=kinds, bare=False, baselines=RIVALS)
+    return base.study("trees", preset, fields, seeds=2, kinds=kinds, bare=False)
