@@ -2,7 +2,7 @@
 
     python -m icl_dro.main --config=configs/robust.py[:small|:large]
 
-Its times and errors are in `docs/robustness.md`.
+`docs/robustness.md` describes the prior, and `docs/pretrained.md` has the errors.
 """
 
 from ml_collections import ConfigDict

@@ -2,7 +2,7 @@
 
     python -m icl_dro.main --config=configs/studies/unseen.py
 
-It says first what it will train, and for how long. The findings are in `docs/robustness.md`.
+It says first what it will train, and for how long. `docs/robustness.md` describes it.
 """
 
 from ml_collections import ConfigDict
