@@ -48,6 +48,7 @@ SHORTER = {
     "classification": {"baselines": "logistic"},
     "diversity": {"pools": (4,), "distance_tasks": 4},
     "dropout": {"input_scale": (1.0, 2.0), "input_shift": (0.0,)},
+    "garg": {"classes": ("linear", "relu")},
     "headline": {"problems": ("tv", "w")},
     "linear": {"kinds": ("tv", "w"), "baselines": "ridge,huber"},
     "mechanism": {"epsilons": (0.0, 0.1)},
