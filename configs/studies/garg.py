@@ -26,9 +26,9 @@ LONG: dict[str, presets.Changes] = {
 }
 RIVALS = {
     "linear": ("ols", "nearest_neighbours", "averaging"),
-    "sparse": ("ols", "lasso"),
-    "trees": ("nearest_neighbours", "boosting"),
-    "relu": ("nearest_neighbours", "ridge", "arc_cosine_ridge"),
+    "sparse": ("ols", "lasso", "subset_average"),
+    "trees": ("nearest_neighbours", "boosting", "tree_average"),
+    "relu": ("nearest_neighbours", "ridge", "arc_cosine_ridge", "network"),
 }
 PROTOCOL = {"eval.baselines": "", "eval.lengths": 11, "eval.tasks": 4096, "eval.costly_tasks": 1024}
 
