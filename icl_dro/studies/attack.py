@@ -70,7 +70,7 @@ def _panel(attacked: Attacked, radii: Radii) -> dict[str, Any]:
         return {"errors": errors[:, None].tolist(), "settings": settings}
 
     def kept(*request: Any) -> dict[str, Any]:
-        return bench.remembered([radii, request], worst, *request)
+        return attacked.remembered([radii, request], worst, *request)
 
     title = title_of(radii)
     with status_line(f"Attacking at {title}") as announce:

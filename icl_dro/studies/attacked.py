@@ -1,12 +1,14 @@
 """What the studies of worst cases share: their tasks, their tuned baselines and their attack."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
 from icl_dro.baselines import Baseline, ridge
+from icl_dro.core import devices
 from icl_dro.core.keys import Stream
 from icl_dro.core.predictor import Predictor
 from icl_dro.evaluation.behaviour import answers, errors
@@ -58,6 +60,12 @@ class Attacked:
             "longest": problem.rows - 1,
             "attacked_tasks": self.tasks,
         }
+
+    def remembered(self, key: Any, measure: Callable[..., dict], *arguments: Any) -> dict[str, Any]:
+        """One method's part. A process has no room for the compiled attacks on all of them."""
+        part = self.bench.remembered(key, measure, *arguments)
+        devices.free_programs()
+        return part
 
     def settings(self, baseline: Baseline, radii: Radii) -> dict[str, float]:
         own, protocol = self.bench.own, self.bench.base.eval

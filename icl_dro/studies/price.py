@@ -50,11 +50,11 @@ def measure(bench: Bench) -> dict[str, Any]:
         title = title_of(radii)
         with status_line(f"Attacking at {title}") as announce:
             models = [bench.predictor(MINIMAX).at(*budget) for budget in along]
-            curve = bench.remembered([radii, along], _curve, attacked, radii, models)
+            curve = attacked.remembered([radii, along], _curve, attacked, radii, models)
             curves = {MINIMAX: curve | {"values": [max(budget) for budget in along]}}
             for name in attacked.baselines(radii):
                 announce(name)
-                curves[name] = bench.remembered([radii, name], _along, attacked, radii, name)
+                curves[name] = attacked.remembered([radii, name], _along, attacked, radii, name)
         panels.append({"title": title, "curves": curves})
     return {"panels": panels, **attacked.about}
 
