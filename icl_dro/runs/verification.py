@@ -24,6 +24,9 @@ from icl_dro.runs.store.snapshot import Snapshot
 
 # Other hardware rounds differently, which now and then tips a choice in one task.
 TOLERANCE, MOST_TIPPED_SHARE = 0.02, 1 / 8
+ROUNDING = (
+    1e-9  # An exact method's error is rounding alone, below this share of the target's square.
+)
 NEGLIGIBLE, MOST_TIPPED_CURVES = 1e-4, 1 / 50
 
 Miniature = Callable[[Mapping[str, Any], Mapping[str, Snapshot]], Mapping[str, list[float]]]
@@ -135,6 +138,7 @@ def _changes(
         batch = scorer.episodes(check["seed"], Stream.EVALUATION, saved.shape[1])
         errors = np.array([scorer.errors(method, batch, longest)[:, 0] for method in methods])
         slack = TOLERANCE / 10 * np.nan_to_num(np.median(abs(saved)))
+        slack += ROUNDING * np.median(np.square(batch.target))
         tipped = ~np.isclose(errors, saved, TOLERANCE, slack, equal_nan=True)
         if tipped.mean(1).max() > MOST_TIPPED_SHARE:
             change = f"{name} had {saved.mean():.4g} and has {errors.mean():.4g}"

@@ -37,6 +37,14 @@ def test_a_result_no_longer_holds_once_the_code_gives_other_errors(verdict, monk
     assert "no longer holds: on the first tasks of Linear functions" in verdict()
 
 
+@pytest.mark.parametrize(("error", "holds"), [(1e-11, True), (1e-6, False)])
+def test_an_exact_methods_error_may_move_by_rounding_alone(root, tmp_path, error, holds):
+    check = formats.read("results", root / "results/garg/long.json")["checks"][0]
+    check["methods"] = {"ols": check["methods"]["ols"] | {"errors": [[error] * 8]}}
+    formats.write("results", path := tmp_path / "exact.json", {"checks": [check]})
+    assert verify(path, tmp_path) == holds
+
+
 def test_no_code_is_run_from_a_results_file(verdict, tmp_path):
     results = formats.read("results", tmp_path / "results.json")
     results["checks"][0]["problem"]["task"]["name"] = "absent:module"
