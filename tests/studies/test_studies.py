@@ -89,7 +89,7 @@ def test_saved_parts_are_kept_apart_by_the_studys_config_and_by_its_weights(tiny
     config, saved = stock.config("studies/garg"), without_data(tiny)
     models = [{"model": replace(saved, params={"w": np.full(2, n)})} for n in (1, 2)]
     hashes = [runner._inputs_hash(config, weights) for weights in (*models, models[0])]
-    config.study.seeds = 2
+    config.study.seeds += 1
     hashes.append(runner._inputs_hash(config, models[0]))
     assert hashes[0] == hashes[2] and len(set(hashes)) == 3
 
