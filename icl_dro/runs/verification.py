@@ -24,9 +24,8 @@ from icl_dro.runs.store.snapshot import Snapshot
 
 # Other hardware rounds differently, which now and then tips a choice in one task.
 TOLERANCE, MOST_TIPPED_SHARE = 0.02, 1 / 8
-ROUNDING = (
-    1e-9  # An exact method's error is rounding alone, below this share of the target's square.
-)
+ROUNDING = np.finfo(np.float32).eps
+"""An iteration resolves a squared error only to this share of the target's square."""
 NEGLIGIBLE, MOST_TIPPED_CURVES = 1e-4, 1 / 50
 
 Miniature = Callable[[Mapping[str, Any], Mapping[str, Snapshot]], Mapping[str, list[float]]]
