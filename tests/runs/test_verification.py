@@ -37,7 +37,7 @@ def test_a_result_no_longer_holds_once_the_code_gives_other_errors(verdict, monk
     assert "no longer holds: on the first tasks of Linear functions" in verdict()
 
 
-@pytest.mark.parametrize(("error", "holds"), [(1e-11, True), (1e-6, False)])
+@pytest.mark.parametrize(("error", "holds"), [(1e-7, True), (1e-5, False)])
 def test_an_exact_methods_error_may_move_by_rounding_alone(root, tmp_path, error, holds):
     check = formats.read("results", root / "results/garg/long.json")["checks"][0]
     check["methods"] = {"ols": check["methods"]["ols"] | {"errors": [[error] * 8]}}
